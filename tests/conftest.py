@@ -1,0 +1,18 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def upstream():
+    """The folder of other projects' CRDs and examples, which is not part of this repository."""
+    folder = Path(__file__).resolve().parents[2] / "shared" / "upstream"
+    if not folder.is_dir():
+        pytest.skip("other projects' CRDs and examples are not in ../shared/upstream")
+    return folder
