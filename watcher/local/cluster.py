@@ -1,0 +1,228 @@
+"""Starts and stops the local cluster.
+
+The cluster's directory holds `kubeconfig` and a private folder, `cluster/`, with the credentials, etcd's
+data and the components' logs. Objects outlast a stop; ports and credentials are new at each start.
+"""
+
+import http.client
+import json
+import secrets
+import ssl
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Self
+
+import yaml
+
+from watcher.local import commands
+from watcher.local.binaries import find_binaries
+from watcher.local.component import Component, PortTakenError, free_port
+from watcher.local.errors import LocalClusterError
+from watcher.local.files import exclusive_lock
+from watcher.local.reaper import Reaper
+
+CRD_FOLDER = Path(__file__).parent / "crds"
+_CRD_PATH = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+_PORT_ATTEMPTS = 5
+
+
+class LocalCluster:
+    """A context manager. `server`, `ca_file`, `admin_token` and `kubectl` are set once it has started."""
+
+    server: str
+    ca_file: Path
+    admin_token: str
+    kubectl: Path
+
+    def __init__(
+        self,
+        directory: Path,
+        *,
+        node: bool = True,
+        controllers: bool = True,
+        apiserver_args: Sequence[str] = (),
+    ) -> None:
+        self.directory = directory.absolute()
+        self.kubeconfig = self.directory / "kubeconfig"
+        self._state = self.directory / "cluster"
+        self._with_node = node
+        self._with_controllers = controllers
+        self._apiserver_args = tuple(apiserver_args)
+        self._components: dict[str, Component] = {}
+        self._cleanup = ExitStack()
+
+    def __enter__(self) -> Self:
+        try:
+            self._start()
+        except BaseException:
+            self._cleanup.close()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    def check(self) -> None:
+        """Raises if a component has died."""
+        for component in list(self._components.values()):
+            component.check()
+
+    def restart_apiserver(self) -> None:
+        """Kills the API server and starts it again, with the same port, credentials and data."""
+        self._components.pop("kube-apiserver").stop()
+        self._start_apiserver(self._port)
+
+    def install_crds(self) -> None:
+        """Applies trial-watcher's CRDs and waits until they are established."""
+        files = sorted(file for file in CRD_FOLDER.glob("*.yaml") if file.name != "kustomization.yaml")
+        if not files:
+            raise LocalClusterError(f"{CRD_FOLDER} holds no CRDs. Install trial-watcher again.")
+        paths = [self._apply_crd(file) for file in files]
+        self._components["kube-apiserver"].wait_until(lambda: all(map(self._is_established, paths)))
+
+    def _apply_crd(self, file: Path) -> str:
+        manifest = file.read_bytes()
+        path = f"{_CRD_PATH}/{yaml.safe_load(manifest)['metadata']['name']}"
+        # As kubectl, so that a later `kubectl apply --server-side` meets no conflict.
+        status, answer = self._request(self._port, f"{path}?fieldManager=kubectl&force=true", apply=manifest)
+        if status not in (200, 201):
+            raise LocalClusterError(f"Could not apply {file}: {answer.decode(errors='replace')}")
+        return path
+
+    def _is_established(self, path: str) -> bool:
+        status, answer = self._request(self._port, path)
+        if status != 200:
+            return False
+        conditions = json.loads(answer)["status"].get("conditions") or []
+        return any(each["type"] == "Established" and each["status"] == "True" for each in conditions)
+
+    def _start(self) -> None:
+        # Imported late: it needs the `local` extra, and the commands that import this module may not.
+        from watcher.local.credentials import Credentials
+
+        self._binaries = find_binaries(controllers=self._with_controllers)
+        lock = self._claim_directory()
+        self._reaper = Reaper(secrets.token_hex(16), hold=[lock])
+        self._cleanup.callback(self._reaper.close)
+        self._cleanup.callback(self._stop_components)
+
+        self._credentials = Credentials(self._state / "credentials")
+        self.kubectl = self._binaries.kubectl
+        self.ca_file = self._credentials.ca_file
+        self.admin_token = self._credentials.tokens["admin"]
+        self._tls = ssl.create_default_context(cafile=self.ca_file)
+        client = self._credentials.apiserver_client
+        self._tls.load_cert_chain(client.certificate, client.key)  # for etcd; the API server asks for none
+
+        self._etcd_port = self._on_free_port(self._start_etcd)
+        self._port = self._on_free_port(self._start_apiserver)
+        self.server = f"https://127.0.0.1:{self._port}"
+        self._start_clients()
+        self._credentials.write_kubeconfig(self.kubeconfig, self.server, "admin")
+
+    def _claim_directory(self) -> int:
+        lock_file = self._state / "lock"
+        for path in (self.kubeconfig, self._state):
+            if path.exists() and not lock_file.exists():
+                raise LocalClusterError(
+                    f"{path} exists and is not a local cluster's. Choose a new or empty directory."
+                )
+        try:
+            self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._state.mkdir(mode=0o700, exist_ok=True)
+            self._state.chmod(0o700)
+            lock = self._lock(lock_file)
+            for name in ("credentials", "etcd", "logs"):
+                (self._state / name).mkdir(mode=0o700, exist_ok=True)
+            # It names a port that is no longer ours, and whoever waits for the file wants the new one.
+            self.kubeconfig.unlink(missing_ok=True)
+        except OSError as error:
+            raise LocalClusterError(
+                f"Cannot keep a local cluster in {self.directory}: {error}. Choose a directory of your own."
+            ) from error
+        return lock
+
+    def _lock(self, lock_file: Path) -> int:
+        for _ in range(20):  # the reaper of a cluster that was just killed needs a moment
+            try:
+                return self._cleanup.enter_context(exclusive_lock(lock_file, wait=False))
+            except BlockingIOError:
+                time.sleep(0.05)
+        raise LocalClusterError(
+            f"{self.directory} is in use by another local cluster. Stop it, or choose another directory."
+        )
+
+    def _on_free_port(self, start: Callable[[int], None]) -> int:
+        attempts_left = _PORT_ATTEMPTS
+        while True:
+            port = free_port()
+            try:
+                start(port)
+            except PortTakenError:
+                attempts_left -= 1
+                if not attempts_left:
+                    raise
+            else:
+                return port
+
+    def _start_etcd(self, port: int) -> None:
+        command = commands.etcd(self._binaries.etcd, port, self._state / "etcd", self._credentials)
+        self._launch("etcd", command).wait_until(lambda: self._request(port, "/version")[0] == 200)
+
+    def _start_apiserver(self, port: int) -> None:
+        command = commands.apiserver(
+            self._binaries.apiserver,
+            port,
+            self._etcd_port,
+            self._credentials,
+            controllers=self._with_controllers,
+        )
+        apiserver = self._launch("kube-apiserver", [*command, *self._apiserver_args])
+        apiserver.wait_until(lambda: self._request(port, "/readyz")[0] == 200)
+        apiserver.wait_until(lambda: self._request(port, "/api/v1/namespaces/default")[0] == 200)
+
+    def _start_clients(self) -> None:
+        """Starts the controller manager and the node side by side."""
+        manager = None
+        if self._with_controllers and (program := self._binaries.controller_manager):
+            command = commands.controller_manager(program, self._kubeconfig_of("controller-manager"))
+            manager = self._launch("kube-controller-manager", command)
+        if manager:
+            account = "/api/v1/namespaces/default/serviceaccounts/default"
+            manager.wait_until(lambda: self._request(self._port, account)[0] == 200)
+
+    def _kubeconfig_of(self, user: str) -> Path:
+        path = self._state / "credentials" / f"{user}.kubeconfig"
+        return self._credentials.write_kubeconfig(path, self.server, user)
+
+    def _launch(self, name: str, command: Sequence[str | Path]) -> Component:
+        if failed := self._components.pop(name, None):
+            failed.stop()
+        self._components[name] = Component(name, command, self._state / "logs", self._reaper)
+        return self._components[name]
+
+    def _stop_components(self) -> None:
+        # The node ends its pods, and etcd closes its files. The others have nothing to save, and the API
+        # server would wait a minute for open watches.
+        grace = {"node": 5.0, "etcd": 2.0}
+        for name in ("node", "kube-controller-manager", "kube-apiserver", "etcd"):
+            if component := self._components.pop(name, None):
+                component.stop(grace.get(name, 0))
+
+    def _request(self, port: int, path: str, *, apply: bytes | None = None) -> tuple[int, bytes]:
+        """A GET or a server-side apply, as the administrator. The status is 0 when nothing answers."""
+        headers = {
+            "Authorization": f"Bearer {self.admin_token}",
+            "Content-Type": "application/apply-patch+yaml",
+        }
+        timeout = 30 if apply else 3
+        connection = http.client.HTTPSConnection("127.0.0.1", port, context=self._tls, timeout=timeout)
+        try:
+            with closing(connection):
+                connection.request("PATCH" if apply else "GET", path, apply, headers)
+                response = connection.getresponse()
+                return response.status, response.read()
+        except (OSError, http.client.HTTPException) as error:
+            return 0, str(error).encode()
