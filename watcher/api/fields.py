@@ -1,0 +1,51 @@
+"""Dotted paths into a manifest, such as spec.runPolicy.suspend. A `*` stands for every item."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from watcher.api.model import Json
+
+ROOT = "."
+_NAME = r"[A-Za-z_][-A-Za-z0-9_]*"
+SPEC_FIELD = re.compile(rf"spec(\.{_NAME})+")
+WILDCARD_PATH = re.compile(rf"\.|{_NAME}(\.({_NAME}|\*))*")
+
+
+def find_all(tree: Any, path: str) -> Iterator[Any]:
+    """Every value at `path`. What is missing or has another shape yields nothing."""
+    if path in (ROOT, ""):
+        yield tree
+        return
+    step, _, rest = path.partition(".")
+    children: list[Any] = []
+    if isinstance(tree, dict):
+        children = list(tree.values()) if step == "*" else [tree.get(step)]
+    elif isinstance(tree, list) and step == "*":
+        children = tree
+    for child in children:
+        if child is not None:
+            yield from find_all(child, rest)
+
+
+def pop(tree: Json, path: str) -> Any:
+    parent_path, _, name = path.rpartition(".")
+    parent = next(find_all(tree, parent_path), None)
+    return parent.pop(name, None) if isinstance(parent, dict) else None
+
+
+def ensure_map(tree: Json, path: str) -> Json | None:
+    """The map at `path`, made if absent. None if something else is in the way, for the server to refuse."""
+    for step in path.split("."):
+        if tree.get(step) is None:
+            tree[step] = {}
+        if not isinstance(tree[step], dict):
+            return None
+        tree = tree[step]
+    return tree
+
+
+def nested(path: str, value: Any) -> Json:
+    """The merge patch that sets one field."""
+    step, _, rest = path.partition(".")
+    return {step: nested(rest, value) if rest else value}

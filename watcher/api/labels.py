@@ -1,0 +1,22 @@
+"""The labels, variables and names that we put on objects, and those of others that we read."""
+
+FIELD_MANAGER = "trial-watcher"
+
+PREFIX = "trial-watcher/"
+TRIAL_UID = PREFIX + "trial-uid"
+
+KATIB_EXPERIMENT = "katib.kubeflow.org/experiment"
+KATIB_TRIAL = "katib.kubeflow.org/trial"
+
+TRIAL_NAME_VARIABLE = "KATIB_TRIAL_NAME"
+POD_INDEX_VARIABLE = "POD_GROUP_INDEX"
+POD_COUNT_VARIABLE = "POD_GROUP_SIZE"
+
+KUEUE_QUEUE = "kueue.x-k8s.io/queue-name"
+KUEUE_JOB_UID = "kueue.x-k8s.io/job-uid"
+KUEUE_GROUP_NAME = "kueue.x-k8s.io/pod-group-name"
+KUEUE_GROUP_COUNT = "kueue.x-k8s.io/pod-group-total-count"
+KUEUE_RETRIABLE = "kueue.x-k8s.io/retriable-in-group"
+
+# A ClusterRole with this label adds its rights to the service's.
+AGGREGATE_TO_SERVICE = PREFIX + "aggregate-to-controller"

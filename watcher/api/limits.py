@@ -1,0 +1,11 @@
+"""Bounds on what users can hand us, so that one object cannot exhaust the process."""
+
+CONFIG_BYTES = 1024 * 1024
+TEMPLATE_BYTES = 512 * 1024
+TEMPLATE_DEPTH = 64
+RULE_CHARACTERS = 1024
+RULE_STEPS = 24
+RULE_NESTING = 3
+POD_GROUP_SIZE = 1000
+MESSAGE_CHARACTERS = 4000
+ATTEMPTS_KEPT = 10

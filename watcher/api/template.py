@@ -1,0 +1,74 @@
+"""Checks on a job template that need no cluster."""
+
+from typing import Any
+
+import msgspec
+
+from watcher.api import limits
+from watcher.api.errors import InvalidSpecError
+from watcher.api.meta import DNS_LABEL, DNS_SUBDOMAIN, KIND_NAME, KindRef
+from watcher.api.model import Json, cut_below, decode
+from watcher.api.text import quoted
+
+
+class _Head(msgspec.Struct, rename="camel"):
+    api_version: Any = None
+    kind: Any = None
+
+
+def kind_of(template: bytes, path: str = "spec.runSpec") -> KindRef:
+    if template == b"null":
+        raise InvalidSpecError(f"{path} is missing: put the job's manifest there, with apiVersion and kind")
+    if not template.startswith(b"{"):
+        raise InvalidSpecError(f"{path} must be the job's manifest as an object, not as text or a list")
+    head: _Head = decode(template, _Head)
+    if not isinstance(head.api_version, str):
+        raise InvalidSpecError(f"{path}.apiVersion must be a string such as batch/v1")
+    if not isinstance(head.kind, str) or not KIND_NAME.fullmatch(head.kind):
+        raise InvalidSpecError(f"{path}.kind must be the name of a kind, such as Job")
+    group, slash, version = head.api_version.rpartition("/")
+    group_is_valid = not slash or (len(group) <= 253 and DNS_SUBDOMAIN.fullmatch(group))
+    if not group_is_valid or not DNS_LABEL.fullmatch(version):
+        raise InvalidSpecError(
+            f"{path}.apiVersion {quoted(head.api_version)} must be GROUP/VERSION, such as batch/v1"
+        )
+    return KindRef.of(head.api_version, head.kind)
+
+
+def parse_template(template: bytes, namespace: str, path: str = "spec.runSpec") -> Json:
+    """The template as a private copy, with only labels and annotations left of its metadata."""
+    if len(template) > limits.TEMPLATE_BYTES:
+        raise InvalidSpecError(
+            f"{path} has {len(template)} bytes and the limit is {limits.TEMPLATE_BYTES}: "
+            "move scripts and data to an image or a ConfigMap"
+        )
+    if cut_below(template, limits.TEMPLATE_DEPTH) != template:
+        raise InvalidSpecError(f"{path} is nested more than {limits.TEMPLATE_DEPTH} levels deep: flatten it")
+    manifest: Json = msgspec.json.decode(template)
+    manifest.pop("status", None)
+    metadata = manifest.get("metadata")
+    if metadata is None:
+        metadata = {}
+    if not isinstance(metadata, dict):
+        raise InvalidSpecError(f"{path}.metadata must be an object")
+    if metadata.get("namespace") not in (None, "", namespace):
+        raise InvalidSpecError(
+            f"{path}.metadata.namespace is {quoted(str(metadata['namespace']))}, but a job runs in its "
+            f"Trial's namespace, {namespace}: remove the field"
+        )
+    manifest["metadata"] = {
+        field: _string_map(metadata.get(field), f"{path}.metadata.{field}")
+        for field in ("labels", "annotations")
+    }
+    return manifest
+
+
+def _string_map(value: Any, path: str) -> dict[str, str]:
+    if value is None:
+        return {}
+    if not isinstance(value, dict):
+        raise InvalidSpecError(f"{path} must map names to strings")
+    for name, item in value.items():
+        if not isinstance(item, str):
+            raise InvalidSpecError(f"{path}[{quoted(name)}] must be a string: put the value in quotes")
+    return value

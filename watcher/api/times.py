@@ -1,0 +1,22 @@
+"""Between seconds since the epoch, which the code counts in, and RFC 3339, which the API stores."""
+
+from datetime import UTC, datetime
+
+
+def stamp(seconds: float) -> str:
+    return datetime.fromtimestamp(int(seconds), UTC).isoformat().replace("+00:00", "Z")
+
+
+def precise_stamp(seconds: float) -> str:
+    """For times that are added up or compared, where whole seconds would drift."""
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
+
+
+def seconds_of(text: str | None, default: float) -> float:
+    """The time that `text` names, or `default` if it names none."""
+    if not text:
+        return default
+    try:
+        return datetime.fromisoformat(text).timestamp()
+    except (ValueError, OverflowError):
+        return default

@@ -1,0 +1,171 @@
+"""The Trial: Katib's fields, our additions, and the view of it that the service caches."""
+
+import hashlib
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
+from msgspec.structs import replace
+
+from watcher.api import limits
+from watcher.api.conditions import Conditions, holds
+from watcher.api.errors import InvalidSpecError
+from watcher.api.meta import EXPERIMENT, Envelope, Identified, KindRef, Owner
+from watcher.api.model import NULL, Model, decode, read
+from watcher.api.objective import MetricsCollector, Objective
+from watcher.api.reasons import FINAL_STATES, State
+from watcher.api.results import Observation, Progress
+from watcher.api.template import kind_of
+
+INTERNAL_VERSION = 1
+
+Count = Annotated[int, Meta(ge=0, le=2**31 - 1)]
+Seconds = Annotated[int, Meta(ge=1, le=2**31 - 1)]
+
+
+class Assignment(Model, frozen=True):
+    name: str
+    value: str = ""
+
+
+class PodGroup(Model, frozen=True):
+    size: Annotated[int, Meta(ge=1, le=limits.POD_GROUP_SIZE)]
+    max_replacements: Count = 0
+
+
+class TrialSpec(Model, frozen=True):
+    run_spec: msgspec.Raw = NULL
+    success_condition: str = ""
+    failure_condition: str = ""
+    retain_run: bool = False
+    objective: Objective | None = None
+    parameter_assignments: tuple[Assignment, ...] = ()
+    metrics_collector: MetricsCollector | None = None
+    primary_pod_labels: dict[str, str] | None = None
+    primary_container_name: str = ""
+    early_stopping_rules: tuple[Any, ...] = ()
+    labels: dict[str, str] | None = None
+    suspend: bool = False
+    active_deadline_seconds: Seconds | None = None
+    retry_limit: Count = 0
+    pod_group: PodGroup | None = None
+    stop: Literal["EarlyStopped", "Killed"] | None = None
+
+
+class JobRef(Model, frozen=True):
+    """The job of the latest attempt. A pod group has a name but no uid."""
+
+    api_version: str
+    kind: str
+    name: str
+    uid: str = ""
+
+
+class Attempt(Model, frozen=True):
+    number: int
+    job_name: str
+    start_time: str
+    completion_time: str | None = None
+    reason: str = ""
+    message: str = ""
+
+
+class Member(Model, frozen=True):
+    """The pod that stands for one index of a group."""
+
+    serial: int  # how many pods had this index before
+    uid: str = ""  # empty until the pod is seen
+
+
+class PodGroupStatus(Model, frozen=True):
+    size: int
+    succeeded_indexes: tuple[int, ...] = ()
+    replacements: int = 0
+
+
+class Internal(Model, frozen=True):
+    """Bookkeeping that is not for clients."""
+
+    version: int
+    template_hash: str = ""
+    template: str = ""  # runSpec as first used, kept only if more jobs or pods may be made from it
+    ttl: Any = None  # the template's TTL, held back until the result is stored
+    paused: str = ""  # uid of the job or Workload that we suspended
+    members: tuple[Member, ...] = ()
+    progress: Progress | None = None
+
+
+class TrialStatus(Model, frozen=True):
+    conditions: Conditions = ()
+    start_time: str | None = None
+    completion_time: str | None = None
+    observation: Observation | None = None
+    observed_generation: int = 0
+    job: JobRef | None = None
+    attempts: tuple[Attempt, ...] = ()
+    active_seconds: float = 0
+    active_since: str | None = None
+    pod_group: PodGroupStatus | None = None
+    internal: Internal | None = None
+
+    @property
+    def outcome(self) -> State | None:
+        return next((state for state in FINAL_STATES if holds(self.conditions, state)), None)
+
+
+class Trial(Identified, frozen=True):
+    generation: int
+    spec: TrialSpec  # `run_spec` is null once nothing more can be made from it
+    status: TrialStatus
+    outcome: State | None
+    kind: KindRef | None  # of the recorded job, else of the template; None if that names none
+    template_hash: str
+    errors: tuple[str, ...] = ()
+    unknown_keys: tuple[str, ...] = ()
+    experiment: Owner | None = None
+    terminating: bool = False
+    has_foreign_status: bool = False
+
+    @property
+    def internal(self) -> Internal:
+        return self.status.internal or Internal(INTERNAL_VERSION)
+
+
+def read_trial(raw: bytes | msgspec.Raw) -> Trial:
+    """Never fails on what a user wrote: faults end up in `errors`."""
+    envelope: Envelope = decode(raw, Envelope)
+    metadata = envelope.metadata
+    spec, errors, unknown_keys = read(envelope.spec, TrialSpec, "spec")
+    status = read(envelope.status, TrialStatus, "status").value
+    outcome = status.outcome
+    template = bytes(spec.run_spec)
+
+    kind = None
+    if status.job:
+        kind = KindRef.of(status.job.api_version, status.job.kind)
+    else:
+        try:
+            kind = kind_of(template)
+        except InvalidSpecError as error:
+            errors = (*errors, str(error))
+
+    if any(error.startswith("spec.retainRun") for error in errors):
+        spec = replace(spec, retain_run=True)  # in doubt, delete nothing
+    needs_template = outcome is None and (status.job is None or spec.retry_limit > 0)
+    owner = metadata.controller
+    return Trial(
+        key=metadata.key,
+        uid=metadata.uid,
+        version=int(metadata.resource_version),
+        generation=metadata.generation,
+        spec=replace(spec, run_spec=msgspec.Raw(template) if needs_template else NULL),
+        status=status,
+        outcome=outcome,
+        kind=kind,
+        template_hash=hashlib.blake2b(template, digest_size=8).hexdigest(),
+        errors=errors,
+        unknown_keys=unknown_keys,
+        experiment=owner if owner and owner.is_a(EXPERIMENT) else None,
+        terminating=metadata.deletion_timestamp is not None,
+        has_foreign_status=metadata.has_foreign_status,
+    )
