@@ -1,0 +1,89 @@
+"""Every Prometheus metric that the service exports. No label holds a user's free text."""
+
+from collections import Counter as Tally
+
+import prometheus_client
+from prometheus_client import Counter, Gauge, Histogram
+
+prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
+
+_SECONDS = (0.001, 0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 30, 120)
+
+
+class Census:
+    """A gauge that counts things by label, and drops a series at zero so that none pile up."""
+
+    def __init__(self, name: str, description: str, labels: list[str]) -> None:
+        self._gauge = Gauge(name, description, labels)
+        self._counts: Tally[tuple[str, ...]] = Tally()
+
+    def add(self, labels: tuple[str, ...], change: int = 1) -> None:
+        self._counts[labels] += change
+        self._gauge.labels(*labels).set(self._counts[labels])
+        if not self._counts[labels]:
+            del self._counts[labels]
+            self._gauge.remove(*labels)
+
+    def move(self, old: tuple[str, ...] | None, new: tuple[str, ...] | None) -> None:
+        if old == new:
+            return
+        if new is not None:
+            self.add(new)
+        if old is not None:
+            self.add(old, -1)
+
+
+BUILD_INFO = Gauge("trial_watcher_build_info", "Always 1; the label is the version.", ["version"])
+CONFIG_RELOADS = Counter("trial_watcher_config_reloads_total", "Edits of the config file.", ["result"])
+CONFIG_VALID = Gauge("trial_watcher_config_valid", "0 while the last edit of the config file is rejected.")
+
+INFORMERS = Gauge("trial_watcher_informers", "1 while the informer of a job kind runs.", ["group", "kind"])
+INFORMER_STARTS = Counter("trial_watcher_informer_starts_total", "Job informers started.")
+INFORMER_STOPS = Counter("trial_watcher_informer_stops_total", "Job informers stopped.", ["cause"])
+INFORMERS_FAILING = Census(
+    "trial_watcher_informers_failing", "Informers that cannot list or watch.", ["group", "kind"]
+)
+CACHED_OBJECTS = Census("trial_watcher_cached_objects", "Objects in informers' caches.", ["group", "kind"])
+LISTS = Counter("trial_watcher_informer_lists_total", "Full lists, first ones included.")
+
+TRIALS = Census("trial_watcher_trials", "Trials by their last condition.", ["state", "reason"])
+RECONCILE_SECONDS = Histogram(
+    "trial_watcher_reconcile_duration_seconds", "Time per reconcile.", ["controller"], buckets=_SECONDS
+)
+RECONCILE_ERRORS = Counter(
+    "trial_watcher_reconcile_errors_total", "Reconciles that ended in an error.", ["controller"]
+)
+EVENTS_DROPPED = Counter("trial_watcher_events_dropped_total", "Kubernetes Events that were not stored.")
+
+QUEUE_DEPTH = Gauge("workqueue_depth", "Keys that wait for a worker.", ["name"])
+QUEUE_ADDS = Counter("workqueue_adds_total", "Keys added.", ["name"])
+QUEUE_RETRIES = Counter("workqueue_retries_total", "Keys added again after a back-off.", ["name"])
+QUEUE_WAIT_SECONDS = Histogram(
+    "workqueue_queue_duration_seconds", "Time that a key waits for a worker.", ["name"], buckets=_SECONDS
+)
+QUEUE_WORK_SECONDS = Histogram(
+    "workqueue_work_duration_seconds", "Time that a worker spends on a key.", ["name"], buckets=_SECONDS
+)
+QUEUE_UNFINISHED_SECONDS = Gauge(
+    "workqueue_unfinished_work_seconds", "Summed age of the work in progress.", ["name"]
+)
+QUEUE_LONGEST_SECONDS = Gauge(
+    "workqueue_longest_running_processor_seconds", "Age of the oldest work in progress.", ["name"]
+)
+
+REQUESTS = Counter("rest_client_requests_total", "Requests to the API server.", ["code", "method", "host"])
+REQUEST_SECONDS = Histogram(
+    "rest_client_request_duration_seconds",
+    "Time until the API server answers.",
+    ["verb", "host"],
+    buckets=_SECONDS,
+)
+
+KATIB_TRIALS = Census("katib_trials_current", "Trials by their last condition.", ["namespace", "status"])
+KATIB_TRIALS_CREATED = Counter("katib_trial_created_total", "Trials first seen.", ["namespace"])
+KATIB_TRIALS_DELETED = Counter("katib_trial_deleted_total", "Trials deleted.", ["namespace"])
+KATIB_TRIALS_SUCCEEDED = Counter("katib_trial_succeeded_total", "Trials that succeeded.", ["namespace"])
+KATIB_TRIALS_FAILED = Counter("katib_trial_failed_total", "Trials that failed.", ["namespace"])
+KATIB_TRIALS_METRICS_UNAVAILABLE = Counter(
+    "katib_trial_metrics_unavailable_total", "Trials whose job reported no objective.", ["namespace"]
+)
