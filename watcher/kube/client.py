@@ -1,0 +1,150 @@
+"""The verbs that we use, each with the precondition that makes it safe. Objects come back as JSON bytes."""
+
+import re
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+import msgspec
+
+from watcher.api.labels import FIELD_MANAGER
+from watcher.api.meta import Identified, Key
+from watcher.api.model import Json, decode
+from watcher.kube.credentials import Credentials, CredentialsError
+from watcher.kube.errors import ApiError, PermanentError
+from watcher.kube.resource import Resource
+from watcher.kube.transport import Transport
+
+# With this suffix the library sends bytes as they are. Its own encoding escapes an emoji as a surrogate
+# pair, which the server's YAML parser refuses.
+_APPLY = "application/apply-patch+yaml; charset=utf-8"
+_MERGE_PATCH = "application/merge-patch+json"
+_JSON_PATCH = "application/json-patch+json"
+_MANAGER = ("fieldManager", FIELD_MANAGER)
+# Legal in JSON, but YAML refuses them or reads them as line breaks.
+_NOT_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+
+
+class Client:
+    def __init__(self, transport: Transport) -> None:
+        self.transport = transport
+
+    async def get(self, resource: Resource, key: Key) -> bytes | None:
+        """A live read. None means that the object does not exist."""
+        try:
+            return await self.transport.send("GET", resource.path(*key))
+        except PermanentError as error:
+            if error.object_is_absent:
+                return None
+            raise
+
+    async def create(self, resource: Resource, manifest: Json) -> bytes:
+        """Create by server-side apply; 409 if the name exists, whoever made it."""
+        metadata = manifest["metadata"]
+        # No stored object has this version, so the apply can never update one.
+        create_only = {**manifest, "metadata": {**metadata, "resourceVersion": "1"}}
+        path = resource.path(metadata["namespace"], metadata["name"])
+        try:
+            return await self.transport.send("PATCH", path, [_MANAGER], _as_yaml(create_only), _APPLY)
+        except ApiError as error:
+            if error.code != 500 and "error decoding YAML" not in error.message:
+                raise
+        # Apply answers a bad field with an opaque 500, and refuses a few manifests that are valid.
+        return await self.post(resource, manifest)
+
+    async def post(self, resource: Resource, manifest: Json) -> bytes:
+        path = resource.path(manifest["metadata"].get("namespace", ""))
+        return await self.transport.send("POST", path, [_MANAGER, ("fieldValidation", "Strict")], manifest)
+
+    async def patch(self, resource: Resource, target: Identified, change: Json) -> bytes:
+        """A merge patch that fails on a namesake of `target`."""
+        body = {**change, "metadata": {**change.get("metadata", {}), "uid": target.uid}}
+        return await self.transport.send("PATCH", resource.path(*target.key), [_MANAGER], body, _MERGE_PATCH)
+
+    async def delete(self, resource: Resource, target: Identified, propagation: str = "Background") -> bool:
+        """Delete `target` and no namesake of it. False if it was gone already."""
+        options = {"preconditions": {"uid": target.uid}, "propagationPolicy": propagation}
+        try:
+            await self.transport.send("DELETE", resource.path(*target.key), body=options)
+        except PermanentError as error:
+            if error.object_is_absent or error.code == 409:
+                return False
+            raise
+        return True
+
+    async def write_status(
+        self, resource: Resource, target: Identified, status: Any, *, take_over: bool = False
+    ) -> bytes:
+        """Set the whole status, unless `target` has changed: the server ignores a uid here.
+
+        Pass `take_over` when another manager has written it, as an apply would leave that one's fields.
+        """
+        if take_over:
+            return await self._take_over_status(resource, target, status)
+        body = {
+            "apiVersion": resource.kind.api_version,
+            "kind": resource.kind.kind,
+            "metadata": {"name": target.name, "resourceVersion": str(target.version)},
+            "status": status,
+        }
+        path = resource.path(*target.key, "status")
+        return await self.transport.send("PATCH", path, [_MANAGER, ("force", "true")], _as_yaml(body), _APPLY)
+
+    async def _take_over_status(self, resource: Resource, target: Identified, status: Any) -> bytes:
+        whole = msgspec.json.decode(msgspec.json.encode(status))
+        replaced = await self._set(
+            resource.path(*target.key, "status"), str(target.version), "/status", whole
+        )
+        # Hand every status field to our apply, so that it can remove them later.
+        stored: Json = decode(replaced, Any)
+        metadata = stored["metadata"]
+        entries = _with_status_as_ours(metadata.get("managedFields", []))
+        try:
+            path = resource.path(*target.key)
+            return await self._set(path, metadata["resourceVersion"], "/metadata/managedFields", entries)
+        except ApiError:
+            return replaced  # the status is stored, and the next write takes over again
+
+    async def _set(self, path: str, version: str, pointer: str, value: Any) -> bytes:
+        operations = [
+            {"op": "replace", "path": "/metadata/resourceVersion", "value": version},
+            {"op": "add", "path": pointer, "value": value},
+        ]
+        return await self.transport.send("PATCH", path, [_MANAGER], operations, _JSON_PATCH)
+
+
+@asynccontextmanager
+async def connect(kubeconfig: str | None = None, max_in_flight: int = 32) -> AsyncIterator[Client]:
+    credentials = Credentials(kubeconfig)
+    configuration = await credentials.load()
+    try:
+        transport = Transport(configuration, credentials, max_in_flight)
+    except OSError as error:
+        raise CredentialsError(f"cannot load the cluster's certificates: {error}") from error
+    try:
+        yield Client(transport)
+    finally:
+        await transport.close()
+
+
+def _as_yaml(value: Any) -> bytes:
+    encoded = msgspec.json.encode(value)
+    if encoded.isascii() and b"\x7f" not in encoded:
+        return encoded
+    return _NOT_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", encoded.decode()).encode()
+
+
+def _with_status_as_ours(entries: list[Json]) -> list[Json]:
+    of_status = [entry for entry in entries if entry.get("subresource") == "status"]
+    if not of_status:
+        return entries
+    fields: Json = {}
+    for entry in of_status:
+        _merge_into(fields, entry.get("fieldsV1", {}))
+    ours = {**of_status[-1], "manager": FIELD_MANAGER, "operation": "Apply", "fieldsV1": fields}
+    return [*(entry for entry in entries if entry not in of_status), ours]
+
+
+def _merge_into(fields: Json, more: Json) -> None:
+    for name, below in more.items():
+        _merge_into(fields.setdefault(name, {}), below)

@@ -1,0 +1,67 @@
+"""Kubernetes Events, sent in the background. They are a courtesy: when the server lags, we drop them."""
+
+import asyncio
+import time
+
+from watcher.api.labels import FIELD_MANAGER
+from watcher.api.meta import Identified, KindRef
+from watcher.api.model import Json
+from watcher.api.text import shorten
+from watcher.api.times import stamp
+from watcher.kube.client import Client
+from watcher.kube.errors import ApiError
+from watcher.kube.resource import EVENTS
+from watcher.telemetry import metrics
+from watcher.telemetry.logs import Log
+
+log = Log(__name__)
+
+_BACKLOG = 1000
+_SENDERS = 4
+
+
+class EventRecorder:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._pending: asyncio.Queue[Json] = asyncio.Queue(_BACKLOG)
+
+    def record(
+        self, kind: KindRef, about: Identified, reason: str, message: str, *, warning: bool = False
+    ) -> None:
+        now = stamp(time.time())
+        event = {
+            "metadata": {
+                "namespace": about.namespace,
+                "name": f"{about.name[:200].rstrip('.-')}.{time.time_ns():x}",
+            },
+            "involvedObject": {
+                "apiVersion": kind.api_version,
+                "kind": kind.kind,
+                "namespace": about.namespace,
+                "name": about.name,
+                "uid": about.uid,
+            },
+            "type": "Warning" if warning else "Normal",
+            "reason": str(reason),
+            "message": shorten(message, 1000),
+            "source": {"component": FIELD_MANAGER},
+            "firstTimestamp": now,
+            "lastTimestamp": now,
+            "count": 1,
+        }
+        try:
+            self._pending.put_nowait(event)
+        except asyncio.QueueFull:
+            metrics.EVENTS_DROPPED.inc()
+
+    async def run(self) -> None:
+        await asyncio.gather(*(self._send() for _ in range(_SENDERS)))
+
+    async def _send(self) -> None:
+        while True:
+            event = await self._pending.get()
+            try:
+                await self._client.post(EVENTS, event)
+            except ApiError as error:
+                metrics.EVENTS_DROPPED.inc()
+                log.debug("dropped an Event", error=error)

@@ -1,0 +1,183 @@
+"""A work queue: duplicates merge, no key is worked on twice at once, and each key has its own timer.
+
+Turns go round the lanes (such as job kinds), and within a lane round the namespaces. A lane gets half
+the workers at most, so one whose requests hang cannot stop the others.
+"""
+
+import asyncio
+import time
+from collections import Counter, OrderedDict, deque
+from collections.abc import Awaitable, Callable, Hashable
+from typing import NamedTuple
+
+from watcher.api.meta import Key
+from watcher.kube import backoff
+from watcher.kube.errors import ApiError
+from watcher.telemetry import metrics
+from watcher.telemetry.logs import Log
+
+log = Log(__name__)
+
+_URGENT_TURNS = 8  # after this many, other work gets one
+
+
+class Requeue(NamedTuple):
+    """What a reconcile asks for. With neither, only an event brings the key back."""
+
+    after: float | None = None
+    back_off: bool = False
+
+
+class _Turns:
+    """Keys in a fair order."""
+
+    def __init__(self) -> None:
+        self._lanes: OrderedDict[Hashable, OrderedDict[str, deque[Key]]] = OrderedDict()
+
+    def push(self, lane: Hashable, key: Key) -> None:
+        if lane not in self._lanes:
+            self._lanes[lane] = OrderedDict()
+        if key[0] not in self._lanes[lane]:
+            self._lanes[lane][key[0]] = deque()
+        self._lanes[lane][key[0]].append(key)
+
+    def pop(self, has_room: Callable[[Hashable], bool]) -> tuple[Hashable, Key] | None:
+        for lane, namespaces in self._lanes.items():
+            if has_room(lane):
+                namespace, keys = namespaces.popitem(last=False)
+                key = keys.popleft()
+                if keys:
+                    namespaces[namespace] = keys
+                if namespaces:
+                    self._lanes.move_to_end(lane)
+                else:
+                    del self._lanes[lane]
+                return lane, key
+        return None
+
+
+class WorkQueue:
+    def __init__(
+        self,
+        name: str,
+        reconcile: Callable[[Key], Awaitable[Requeue | None]],
+        workers: int = 32,
+        lane_of: Callable[[Key], Hashable] = lambda key: key[0],
+    ) -> None:
+        self._name = name
+        self._reconcile = reconcile
+        self._workers = workers
+        self._lane_of = lane_of
+        self._turns = {True: _Turns(), False: _Turns()}  # by urgency
+        self._waiting: dict[Key, tuple[bool, float]] = {}  # urgency, and since when
+        self._working: dict[Key, float] = {}
+        self._busy: Counter[Hashable] = Counter()
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._timers: dict[Key, asyncio.TimerHandle] = {}
+        self._failures: dict[Key, int] = {}
+        self._turn = 0
+        self._wake = asyncio.Event()
+
+        self._adds = metrics.QUEUE_ADDS.labels(name)
+        self._retries = metrics.QUEUE_RETRIES.labels(name)
+        self._errors = metrics.RECONCILE_ERRORS.labels(name)
+        self._wait_seconds = metrics.QUEUE_WAIT_SECONDS.labels(name)
+        self._work_seconds = (metrics.QUEUE_WORK_SECONDS.labels(name), metrics.RECONCILE_SECONDS.labels(name))
+        metrics.QUEUE_DEPTH.labels(name).set_function(lambda: len(self._waiting))
+        metrics.QUEUE_UNFINISHED_SECONDS.labels(name).set_function(lambda: sum(self._ages()))
+        metrics.QUEUE_LONGEST_SECONDS.labels(name).set_function(lambda: max(self._ages(), default=0))
+
+    def add(self, key: Key, urgent: bool = True) -> None:
+        """Fresh changes are urgent; retries and the backlog after a start are not."""
+        was_urgent, since = self._waiting.get(key, (None, 0.0))
+        if was_urgent is None:
+            since = time.monotonic()
+            self._adds.inc()
+        elif was_urgent or not urgent:
+            return
+        self._waiting[key] = (urgent, since)
+        if key not in self._working:
+            self._turns[urgent].push(self._lane_of(key), key)
+            self._wake.set()
+
+    async def run(self) -> None:
+        try:
+            while True:
+                await self._wake.wait()
+                self._wake.clear()
+                while len(self._working) < self._workers and (turn := self._next()):
+                    self._start(*turn)
+        finally:
+            for timer in self._timers.values():
+                timer.cancel()
+            for task in self._tasks:
+                task.cancel()
+            await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def _next(self) -> tuple[Hashable, Key] | None:
+        self._turn += 1
+        for urgent in (True, False) if self._turn % (_URGENT_TURNS + 1) else (False, True):
+            while turn := self._turns[urgent].pop(self._has_room):
+                key = turn[1]
+                # A key that became urgent left its earlier place behind.
+                if key in self._waiting and key not in self._working:
+                    return turn
+        return None
+
+    def _has_room(self, lane: Hashable) -> bool:
+        return self._busy[lane] < max(1, self._workers // 2)
+
+    def _start(self, lane: Hashable, key: Key) -> None:
+        now = time.monotonic()
+        self._wait_seconds.observe(now - self._waiting.pop(key)[1])
+        self._working[key] = now
+        self._busy[lane] += 1
+        if timer := self._timers.pop(key, None):
+            timer.cancel()
+        task = asyncio.create_task(self._work(lane, key))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def _work(self, lane: Hashable, key: Key) -> None:
+        self._schedule(key, await self._attempt(key))
+        elapsed = time.monotonic() - self._working.pop(key)
+        for histogram in self._work_seconds:
+            histogram.observe(elapsed)
+        self._busy[lane] -= 1
+        if not self._busy[lane]:
+            del self._busy[lane]
+        if key in self._waiting:
+            self._turns[self._waiting[key][0]].push(self._lane_of(key), key)
+        self._wake.set()
+
+    async def _attempt(self, key: Key) -> Requeue:
+        first_failure = key not in self._failures
+        try:
+            return await self._reconcile(key) or Requeue()
+        except ApiError as error:
+            if error.code == 409:  # somebody else wrote first, which is routine
+                return Requeue(back_off=True)
+            report = log.warning if first_failure else log.debug
+            report("request failed; will retry", queue=self._name, key="/".join(key), error=error)
+        except Exception:
+            report = log.exception if first_failure else log.debug
+            report("reconcile failed; will retry", queue=self._name, key="/".join(key))
+        self._errors.inc()
+        return Requeue(back_off=True)
+
+    def _schedule(self, key: Key, requeue: Requeue) -> None:
+        wait, urgent = requeue.after, True
+        if requeue.back_off:
+            self._failures[key] = self._failures.get(key, 0) + 1
+            self._retries.inc()
+            pause = backoff.delay(self._failures[key])
+            if wait is None or pause < wait:
+                wait, urgent = pause, False
+        else:
+            self._failures.pop(key, None)
+        if wait is not None:
+            self._timers[key] = asyncio.get_running_loop().call_later(wait, self.add, key, urgent)
+
+    def _ages(self) -> list[float]:
+        now = time.monotonic()
+        return [now - started for started in self._working.copy().values()]  # read from the probes' thread

@@ -1,0 +1,41 @@
+"""Where a kind lives in the API. Built from the server's own word, never from a user's text."""
+
+from typing import NamedTuple
+from urllib.parse import quote
+
+from watcher.api.meta import EXPERIMENT, POD, TRIAL, KindRef
+
+
+class Resource(NamedTuple):
+    kind: KindRef
+    plural: str
+
+    def __str__(self) -> str:
+        return f"{self.plural}.{self.kind.group}" if self.kind.group else self.plural
+
+    def path(self, namespace: str = "", name: str = "", subresource: str = "") -> str:
+        """An empty namespace means all of them, or a cluster-scoped kind."""
+        parts = ["/apis" if self.kind.group else "/api", self.kind.api_version]
+        if namespace:
+            parts += ["namespaces", _segment(namespace)]
+        parts.append(self.plural)
+        if name:
+            parts.append(_segment(name))
+        if subresource:
+            parts.append(subresource)
+        return "/".join(parts)
+
+
+def _segment(name: str) -> str:
+    if name in (".", ".."):
+        raise ValueError(f"{name!r} is not the name of an object")
+    return quote(name, safe="")
+
+
+CRDS = Resource(
+    KindRef("apiextensions.k8s.io", "v1", "CustomResourceDefinition"), "customresourcedefinitions"
+)
+EVENTS = Resource(KindRef("", "v1", "Event"), "events")
+PODS = Resource(POD, "pods")
+TRIALS = Resource(TRIAL, "trials")
+EXPERIMENTS = Resource(EXPERIMENT, "experiments")

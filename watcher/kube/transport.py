@@ -1,0 +1,142 @@
+"""Sending one request through the dynamic client, with timeouts, Retry-After and a bound on concurrency."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from typing import Any
+from urllib.parse import urlsplit
+
+import aiohttp
+from kubernetes.aio.client import ApiClient
+from kubernetes.aio.dynamic import DynamicClient
+from kubernetes.aio.dynamic.exceptions import DynamicApiError
+
+from watcher import __version__
+from watcher.kube import backoff
+from watcher.kube.credentials import Credentials
+from watcher.kube.errors import ApiError, PassingError, error_from
+from watcher.telemetry import metrics
+
+Query = Sequence[tuple[str, str]]
+
+REQUEST_SECONDS = 35.0  # a webhook may take 30
+_CONNECT_SECONDS = 10.0
+_TRIES = 5
+_LONGEST_RETRY_AFTER = 30.0
+_NETWORK_ERRORS = (aiohttp.ClientError, OSError, TimeoutError)
+
+
+class Transport:
+    def __init__(self, configuration: Any, credentials: Credentials, max_in_flight: int) -> None:
+        configuration.connection_pool_maxsize = 0  # watches and logs each hold a connection
+        configuration.client_session_kwargs = {
+            "trust_env": False,
+            "read_bufsize": 2**16,
+            "cookie_jar": aiohttp.DummyCookieJar(),
+        }
+        self._api = ApiClient(configuration)
+        self._api.user_agent = f"trial-watcher/{__version__}"
+        # Never awaited: that would run its discovery, whose cache outlives deleted CRDs.
+        self._dynamic = DynamicClient(self._api)
+        self._credentials = credentials
+        self._host = urlsplit(configuration.host).netloc
+        self._slots = asyncio.Semaphore(max_in_flight)
+        self._throttled_until = 0.0
+        self.before_write: Callable[[], None] = lambda: None  # may raise to forbid the write
+
+    async def close(self) -> None:
+        await self._api.close()
+
+    async def send(
+        self,
+        method: str,
+        path: str,
+        query: Query = (),
+        body: Any = None,
+        content_type: str = "application/json",
+        timeout: float = REQUEST_SECONDS,
+    ) -> bytes:
+        async with self._slots:
+            response = await self._open(method, path, query, body, content_type, timeout)
+            try:
+                return await response.read()
+            except _NETWORK_ERRORS as error:
+                raise _no_answer(error) from error
+
+    @asynccontextmanager
+    async def stream(
+        self, path: str, query: Query, timeout: float | None
+    ) -> AsyncIterator[AsyncIterator[bytes]]:
+        """A response as it arrives. It takes no slot, since it may last for hours."""
+        response = await self._open("GET", path, query, None, "application/json", timeout)
+        try:
+            yield response.content.iter_any()
+        except _NETWORK_ERRORS as error:
+            raise _no_answer(error) from error
+        finally:
+            response.close()
+
+    async def _open(
+        self, method: str, path: str, query: Query, body: Any, content_type: str, timeout: float | None
+    ) -> aiohttp.ClientResponse:
+        """Only a 401 or 429 is sent again here: the server did nothing, so that is safe for any verb."""
+        tries = 0
+        while True:
+            tries += 1
+            if (pause := self._throttled_until - time.monotonic()) > 0:
+                await asyncio.sleep(pause)
+            if self._credentials.due:
+                await self._credentials.refresh(self._api)
+            if method != "GET":
+                self.before_write()
+            try:
+                return await self._request(method, path, query, body, content_type, timeout)
+            except PassingError as error:
+                if error.code == 401:
+                    self._credentials.rejected()
+                    if tries > 1 or not self._credentials.due:
+                        raise
+                elif error.code != 429 or tries == _TRIES:
+                    raise
+                elif error.cache_is_warming:
+                    await asyncio.sleep(backoff.delay(tries) / 2)
+                else:  # the server is overloaded, so every request waits
+                    pause = min(error.retry_after, _LONGEST_RETRY_AFTER) or backoff.delay(tries)
+                    self._throttled_until = max(self._throttled_until, time.monotonic() + pause)
+
+    async def _request(
+        self, method: str, path: str, query: Query, body: Any, content_type: str, timeout: float | None
+    ) -> aiohttp.ClientResponse:
+        started = time.monotonic()
+        try:
+            response: aiohttp.ClientResponse = await self._dynamic.request(
+                method,
+                path,
+                body=body,
+                query_params=list(query),
+                header_params={"Accept": "application/json, */*"},
+                content_type=content_type,
+                serialize=False,
+                _request_timeout=aiohttp.ClientTimeout(total=timeout, connect=_CONNECT_SECONDS),
+            )
+        except DynamicApiError as error:
+            self._count(method, str(error.status), started)
+            raise _from_response(error) from None
+        except _NETWORK_ERRORS as error:
+            self._count(method, "<error>", started)
+            raise _no_answer(error) from error
+        self._count(method, str(response.status), started)
+        return response
+
+    def _count(self, method: str, code: str, started: float) -> None:
+        metrics.REQUESTS.labels(code, method, self._host).inc()
+        metrics.REQUEST_SECONDS.labels(method, self._host).observe(time.monotonic() - started)
+
+
+def _from_response(error: Any) -> ApiError:
+    return error_from(error.body or "", error.status, (error.headers or {}).get("Retry-After", ""))
+
+
+def _no_answer(error: Exception) -> PassingError:
+    return PassingError(0, f"no answer from the API server: {str(error) or type(error).__name__}")

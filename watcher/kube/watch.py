@@ -1,0 +1,105 @@
+"""The wire protocol of list and watch. Objects stay undecoded JSON."""
+
+import random
+from collections.abc import AsyncGenerator, AsyncIterator
+from typing import NamedTuple
+
+import msgspec
+
+from watcher.api.model import decode
+from watcher.kube.errors import PassingError, error_from
+from watcher.kube.resource import Resource
+from watcher.kube.transport import Transport
+
+WATCH_SECONDS = 60
+
+
+class Selection(NamedTuple):
+    """Which objects to follow."""
+
+    resource: Resource
+    namespace: str = ""
+    labels: str = ""
+    fields: str = ""
+
+    def query(self) -> list[tuple[str, str]]:
+        selectors = [("labelSelector", self.labels), ("fieldSelector", self.fields)]
+        return [(name, selector) for name, selector in selectors if selector]
+
+
+class _Position(msgspec.Struct, rename="camel"):
+    resource_version: str = "0"
+    token: str = msgspec.field(default="", name="continue")
+
+
+class _Positioned(msgspec.Struct):
+    metadata: _Position
+
+
+class Page(_Positioned):
+    items: list[msgspec.Raw] | None = None
+
+    @property
+    def version(self) -> int:
+        return int(self.metadata.resource_version)
+
+
+class Event(msgspec.Struct, gc=False):
+    type: str
+    object: msgspec.Raw
+
+    @property
+    def version(self) -> int:
+        position: _Positioned = decode(self.object, _Positioned)
+        return int(position.metadata.resource_version)
+
+
+async def list_pages(transport: Transport, selection: Selection, page_size: int = 500) -> AsyncIterator[Page]:
+    """A consistent list. Asking for resourceVersion=0 would ignore the limit, and could be stale."""
+    path = selection.resource.path(selection.namespace)
+    query = [*selection.query(), ("limit", str(page_size))]
+    page: Page = decode(await transport.send("GET", path, query), Page)
+    yield page
+    while page.metadata.token:
+        page = decode(await transport.send("GET", path, [*query, ("continue", page.metadata.token)]), Page)
+        yield page
+
+
+async def watch_events(
+    transport: Transport, selection: Selection, version: int, seconds: int = WATCH_SECONDS
+) -> AsyncGenerator[Event | None]:
+    """None once the server has accepted the watch, then the events after `version` until it ends."""
+    lifetime = random.randint(seconds, seconds * 3 // 2)
+    query = [
+        *selection.query(),
+        ("watch", "true"),
+        ("allowWatchBookmarks", "true"),
+        ("resourceVersion", str(version)),
+        ("timeoutSeconds", str(lifetime)),
+    ]
+    # The server ends the watch on time, so a stream that outlives it is a half-open socket.
+    async with transport.stream(
+        selection.resource.path(selection.namespace), query, timeout=lifetime + min(seconds, 5)
+    ) as chunks:
+        yield None
+        unfinished: list[bytes] = []
+        async for chunk in chunks:
+            *lines, rest = chunk.split(b"\n")
+            for line in lines:
+                if unfinished:
+                    line = b"".join([*unfinished, line])
+                    unfinished.clear()
+                if line.strip():
+                    yield _event_of(line)
+            if rest:
+                unfinished.append(rest)
+
+
+def _event_of(line: bytes) -> Event:
+    try:
+        event: Event = decode(line, Event)
+    except msgspec.DecodeError as error:
+        raise PassingError(0, f"the watch sent something other than an event: {error}") from error
+    if event.type == "ERROR":
+        raise error_from(bytes(event.object))
+    return event
