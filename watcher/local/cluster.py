@@ -1,7 +1,8 @@
 """Starts and stops the local cluster.
 
 The cluster's directory holds `kubeconfig` and a private folder, `cluster/`, with the credentials, etcd's
-data and the components' logs. Objects outlast a stop; ports and credentials are new at each start.
+data, the components' logs and the pods' files. Objects outlast a stop. Ports and credentials are new at
+each start, which also clears the pods' files and logs and fails the pods that were running.
 """
 
 import http.client
@@ -189,6 +190,12 @@ class LocalCluster:
         if self._with_controllers and (program := self._binaries.controller_manager):
             command = commands.controller_manager(program, self._kubeconfig_of("controller-manager"))
             manager = self._launch("kube-controller-manager", command)
+        if self._with_node:
+            ready_file = self._state / "node-ready"
+            ready_file.unlink(missing_ok=True)
+            pods = self._state / "pods"
+            command = commands.node(self._kubeconfig_of("node"), self._credentials, pods, ready_file)
+            self._launch("node", command).wait_until(ready_file.exists)
         if manager:
             account = "/api/v1/namespaces/default/serviceaccounts/default"
             manager.wait_until(lambda: self._request(self._port, account)[0] == 200)

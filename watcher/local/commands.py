@@ -1,6 +1,7 @@
-"""The command lines of the control plane's programs."""
+"""The command lines of the local cluster's components."""
 
 import subprocess
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -97,4 +98,19 @@ def controller_manager(program: Path, kubeconfig: Path) -> list[str]:
         "--leader-elect=false",
         "--kube-api-qps=2000",
         "--kube-api-burst=4000",
+    ]
+
+
+def node(kubeconfig: Path, credentials: "Credentials", pods: Path, ready_file: Path) -> list[str]:
+    return [
+        sys.executable,
+        "-P",
+        "-m",
+        "watcher.local.node",
+        f"--kubeconfig={kubeconfig}",
+        f"--ca={credentials.ca_file}",
+        f"--certificate={credentials.node.certificate}",
+        f"--key={credentials.node.key}",
+        f"--pods={pods}",
+        f"--ready-file={ready_file}",
     ]

@@ -5,6 +5,7 @@ import random
 import signal
 import socket
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -30,6 +31,8 @@ class Component:
         environment = {
             key: value for key, value in os.environ.items() if not key.upper().startswith(_DROPPED_VARIABLES)
         }
+        environment[MARK_VARIABLE] = reaper.mark
+        environment["PYTHONPATH"] = os.pathsep.join(sys.path)  # the node runs this very copy of the code
         with self._log_file.open("ab") as log:
             self._log_start = log.tell()
             try:
@@ -38,7 +41,7 @@ class Component:
                     stdin=subprocess.DEVNULL,
                     stdout=log,
                     stderr=log,
-                    env=environment | {MARK_VARIABLE: reaper.mark},
+                    env=environment,
                     start_new_session=True,  # Ctrl-C reaches only the parent, which stops things in order
                 )
             except OSError as error:

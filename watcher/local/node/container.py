@@ -1,0 +1,162 @@
+"""One container of a pod: runs it, restarts it as its policy says, and knows its status."""
+
+import asyncio
+import secrets
+import signal
+from collections.abc import Callable
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from watcher.local.node import environment
+from watcher.local.node.logs import ContainerLog
+from watcher.local.node.process import Process
+from watcher.local.node.status import LOST, now
+from watcher.local.reaper import Reaper
+
+# A kubelet notices an exit a moment after the log has ended, and readers of logs have to cope with that.
+_EXIT_LAG = 0.1
+_FIRST_BACKOFF = 0.5
+_LONGEST_BACKOFF = 10.0
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    """What the containers of a pod share."""
+
+    pod: dict[str, Any]
+    home: Path
+    logs: Path
+    log_max_bytes: int | None
+    reaper: Reaper
+    changed: Callable[[], None]
+
+
+class Container:
+    def __init__(self, spec: dict[str, Any], restart_policy: str, sandbox: Sandbox) -> None:
+        self.restart_policy = restart_policy
+        reason = "PodInitializing" if sandbox.pod["spec"].get("initContainers") else "ContainerCreating"
+        self.state: dict[str, Any] = {"waiting": {"reason": reason}}
+        self.log: ContainerLog | None = None
+        self.previous_log: ContainerLog | None = None
+        self.has_started = asyncio.Event()
+        self._spec = spec
+        self._sandbox = sandbox
+        self._last_state: dict[str, Any] = {}
+        self._runs = 0
+        self._id = ""
+        self._process: Process | None = None
+        self._stop_signal: int | None = None
+        self._stopping = asyncio.Event()
+
+    @property
+    def succeeded(self) -> bool:
+        return bool(self.state.get("terminated", {}).get("exitCode") == 0)
+
+    def status(self) -> dict[str, Any]:
+        running = "running" in self.state
+        status = {
+            "name": self._spec["name"],
+            "image": self._spec.get("image", ""),
+            "imageID": "",
+            "ready": running,
+            "started": running,
+            "restartCount": max(self._runs - 1, 0),
+            "state": self.state,
+            "lastState": self._last_state,
+        }
+        if self._id:
+            status["containerID"] = self._id
+        return status
+
+    def stop(self, signum: int) -> None:
+        """Signals the process, and rules out any further run."""
+        if self._stop_signal in (signum, signal.SIGKILL):
+            return
+        self._stop_signal = signum
+        self._stopping.set()
+        if self._process:
+            self._process.send(signum)
+
+    def mark_lost_unless_ended(self) -> None:
+        if "terminated" not in self.state:
+            self._set_state({"terminated": LOST})
+
+    async def run(self) -> None:
+        """Returns when the container will not run again."""
+        try:
+            variables = environment.declared_variables(self._sandbox.pod, self._spec)
+        except environment.UnsupportedSpecError as error:
+            self._set_state({"waiting": {"reason": "CreateContainerConfigError", "message": str(error)}})
+            await self._stopping.wait()
+            return
+
+        backoff = _FIRST_BACKOFF
+        while not self._stopping.is_set():
+            self._set_state({"terminated": await self._run_once(variables)})
+            if self.restart_policy == "Never" or (self.restart_policy == "OnFailure" and self.succeeded):
+                return
+            await self._back_off(backoff)
+            backoff = min(backoff * 2, _LONGEST_BACKOFF)
+
+    async def _back_off(self, seconds: float) -> None:
+        ended, earlier_state, earlier_log = self.state, self._last_state, self.previous_log
+        self._last_state, self.previous_log = ended, self.log
+        message = f"back-off {seconds:g}s restarting failed container={self._spec['name']}"
+        self._set_state({"waiting": {"reason": "CrashLoopBackOff", "message": message}})
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._stopping.wait(), seconds)
+        if self._stopping.is_set():  # so that run was the last
+            self._last_state, self.previous_log = earlier_state, earlier_log
+            self._set_state(ended)
+        elif earlier_log:
+            earlier_log.path.unlink(missing_ok=True)
+
+    async def _run_once(self, variables: dict[str, str]) -> dict[str, Any]:
+        run_id = secrets.token_hex(32)
+        started_at = now()
+        log = ContainerLog(self._sandbox.logs / f"{run_id}.log", self._sandbox.log_max_bytes)
+        with closing(log):
+            try:
+                process = await self._start(variables, log)
+            except (OSError, ValueError) as error:
+                self._count_run(run_id, log)
+                message = f"cannot start the container's process: {error}"
+                outcome = {"exitCode": 128, "reason": "StartError", "message": message}
+            else:
+                self._count_run(run_id, log)
+                self._set_state({"running": {"startedAt": started_at}})
+                self.has_started.set()
+                code = await self._wait_for(process)
+                outcome = {"exitCode": code, "reason": "Error" if code else "Completed"}
+        outcome |= {"startedAt": started_at, "finishedAt": now(), "containerID": self._id}
+        await asyncio.sleep(_EXIT_LAG)
+        return outcome
+
+    async def _start(self, variables: dict[str, str], log: ContainerLog) -> Process:
+        command = environment.command_line(self._spec, variables)
+        if not command:
+            raise ValueError("the local node runs no images, so the container needs a `command`")
+        home = self._sandbox.home
+        variables = environment.base_variables(self._sandbox.pod, home) | variables
+        directory = home / self._spec.get("workingDir", "")
+        return await Process.start(command, variables, directory, log, self._sandbox.reaper)
+
+    async def _wait_for(self, process: Process) -> int:
+        self._process = process
+        if self._stop_signal:  # it came while the process was starting
+            process.send(self._stop_signal)
+        try:
+            return await process.wait()
+        finally:
+            self._process = None
+
+    def _count_run(self, run_id: str, log: ContainerLog) -> None:
+        self._runs += 1
+        self._id = f"local://{run_id}"
+        self.log = log
+
+    def _set_state(self, state: dict[str, Any]) -> None:
+        self.state = state
+        self._sandbox.changed()

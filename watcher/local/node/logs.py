@@ -1,0 +1,143 @@
+"""The log of one run of a container, stored and read the way a kubelet does it.
+
+The file holds one record a line: the time, F for a full line or P for a part of one, and the bytes.
+Rotation only moves the place where new readers begin, so that a follower misses nothing.
+"""
+
+import asyncio
+import functools
+import os
+import time
+from collections.abc import AsyncGenerator
+from dataclasses import dataclass
+from pathlib import Path
+
+MAX_RECORD_BYTES = 16 * 1024  # where containerd splits a line
+_READ_BYTES = 256 * 1024
+_TIME_WIDTH = len("2006-01-02T15:04:05.000000000Z")
+_TAG = slice(_TIME_WIDTH + 1, _TIME_WIDTH + 2)
+_CONTENT = slice(_TIME_WIDTH + 3, None)
+
+
+@dataclass(frozen=True)
+class LogOptions:
+    follow: bool = False
+    timestamps: bool = False
+    since_ns: int = 0
+    tail_lines: int | None = None
+    limit_bytes: int | None = None
+
+
+class ContainerLog:
+    def __init__(self, path: Path, max_bytes: int | None = None) -> None:
+        self.path = path
+        self._max_bytes = max_bytes
+        self._file = path.open("wb")
+        self._start = 0
+        self._end = 0
+        self._last_ns = 0
+        self._grown = asyncio.Event()
+
+    def append(self, data: bytes, *, last: bool = False) -> bytes:
+        """Stores a stream's output, and returns the unfinished line, to be passed in again with the rest."""
+        *lines, rest = data.split(b"\n")
+        for line in lines:
+            self._write(b"F", self._write_parts(line))
+        rest = self._write_parts(rest)
+        if last and rest:
+            self._write(b"P", rest)
+            rest = b""
+        self._file.flush()
+        self._wake_followers()
+        return rest
+
+    def close(self) -> None:
+        self._wake_followers()
+        self._file.close()
+
+    async def read(self, options: LogOptions) -> AsyncGenerator[bytes]:
+        allowed = options.limit_bytes
+        at_line_start = True
+        since = format_time(options.since_ns)
+        async for records in self._records(options):
+            pieces = []
+            for record in records:
+                if record[:_TIME_WIDTH] < since:
+                    continue
+                if options.timestamps and at_line_start:
+                    pieces.append(record[: _TIME_WIDTH + 1])
+                pieces.append(record[_CONTENT])
+                at_line_start = record[_TAG] == b"F"
+                if at_line_start:
+                    pieces.append(b"\n")
+            if chunk := b"".join(pieces)[:allowed]:
+                yield chunk
+            if allowed is not None:
+                allowed -= len(chunk)
+                if not allowed:
+                    return
+
+    async def _records(self, options: LogOptions) -> AsyncGenerator[list[bytes]]:
+        position = self._start if options.tail_lines is None else self._start_of_tail(options.tail_lines)
+        end_at_request = self._end
+        while True:
+            end = self._end if options.follow else end_at_request
+            if position < end:
+                block = self._read(position, min(end - position, _READ_BYTES))
+                if not block:
+                    return
+                *records, cut_off = block.split(b"\n")
+                position += len(block) - len(cut_off)
+                yield records
+                await asyncio.sleep(0)  # a long log must not hold up the other pods
+            elif options.follow and not self._file.closed:
+                await self._grown.wait()
+            else:
+                return
+
+    def _start_of_tail(self, lines: int) -> int:
+        wanted = lines + 1  # the newline before the first of those lines
+        position = self._end
+        while position > self._start:
+            size = min(position - self._start, _READ_BYTES)
+            position -= size
+            before, *after = self._read(position, size).rsplit(b"\n", wanted)
+            if len(after) == wanted:
+                return position + len(before) + 1
+            wanted -= len(after)
+        return self._start
+
+    def _read(self, position: int, size: int) -> bytes:
+        """Opens the file each time, so that a waiting follower holds no descriptor."""
+        try:
+            with self.path.open("rb", buffering=0) as file:
+                return os.pread(file.fileno(), size, position)
+        except FileNotFoundError:  # gone with its pod
+            return b""
+
+    def _write_parts(self, line: bytes) -> bytes:
+        while len(line) > MAX_RECORD_BYTES:
+            self._write(b"P", line[:MAX_RECORD_BYTES])
+            line = line[MAX_RECORD_BYTES:]
+        return line
+
+    def _write(self, tag: bytes, content: bytes) -> None:
+        if self._max_bytes and self._end - self._start >= self._max_bytes:
+            self._start = self._end
+        self._last_ns = max(self._last_ns, time.time_ns())
+        self._end += self._file.write(b"%b %b %b\n" % (format_time(self._last_ns), tag, content))
+
+    def _wake_followers(self) -> None:
+        self._grown.set()
+        self._grown.clear()
+
+
+def format_time(nanoseconds: int) -> bytes:
+    """RFC 3339 with all nine digits, as a kubelet writes it. Such times sort as bytes."""
+    seconds, fraction = divmod(nanoseconds, 10**9)
+    return b"%b.%09dZ" % (_format_seconds(seconds), fraction)
+
+
+@functools.lru_cache(maxsize=4)
+def _format_seconds(seconds: int) -> bytes:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds)).encode()

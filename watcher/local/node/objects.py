@@ -1,0 +1,39 @@
+"""The node's view of API objects, and its writes to them."""
+
+from typing import Any
+
+import msgspec
+
+from watcher.api.meta import Identified, KindRef
+from watcher.api.model import Json, decode
+from watcher.kube.client import Client
+from watcher.kube.resource import PODS, Resource
+
+NODES = Resource(KindRef("", "v1", "Node"), "nodes")
+MANAGER = ("fieldManager", "local-node")
+
+
+class Whole(Identified, frozen=True, gc=False):
+    """An object with all its fields but managedFields."""
+
+    body: Json
+
+    @classmethod
+    def of(cls, raw: bytes | msgspec.Raw) -> "Whole":
+        body: Json = decode(raw, Any)
+        metadata = body["metadata"]
+        metadata.pop("managedFields", None)
+        key = (metadata.get("namespace", ""), metadata["name"])
+        return cls(key, metadata["uid"], int(metadata["resourceVersion"]), body)
+
+
+async def patch_pod_status(client: Client, pod: Whole, status: Json) -> None:
+    """A strategic merge, which keeps others' conditions. The uid keeps it off a namesake."""
+    body = {"metadata": {"uid": pod.uid}, "status": status}
+    content_type = "application/strategic-merge-patch+json"
+    await client.transport.send("PATCH", PODS.path(*pod.key, "status"), [MANAGER], body, content_type)
+
+
+async def remove_pod(client: Client, pod: Whole) -> None:
+    options = {"gracePeriodSeconds": 0, "preconditions": {"uid": pod.uid}}
+    await client.transport.send("DELETE", PODS.path(*pod.key), body=options)
