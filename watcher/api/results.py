@@ -36,11 +36,43 @@ class Point(Model, frozen=True, array_like=True):
     mean: float
 
 
+class Summary(Model, frozen=True, array_like=True):
+    """The values of one metric in one or more logs."""
+
+    min: str
+    max: str
+    latest: str
+    first_time: float
+    last_time: float
+
+
+class Position(Model, frozen=True, array_like=True):
+    """How far a log was read."""
+
+    time: float = 0  # the latest timestamp seen
+    pieces: int = 0  # read since the first one with that timestamp, itself included
+
+
+class OpenLog(Model, frozen=True):
+    """The log of one run of a container. Its values are kept apart, since the run may yet fail."""
+
+    run: str
+    position: Position = Position()
+    summaries: dict[str, Summary] = {}
+    # The metrics whose history it writes, each with the last point before its own.
+    leads: dict[str, Point | None] = {}
+
+
 class Progress(Model, frozen=True):
     """Stored in `status.internal`, in the same write as the observation that it accounts for."""
 
     history: dict[str, tuple[Point, ...]] = {}  # by metric; ascending, and ends with the newest step
-    positions: dict[str, str] = {}  # by log stream: where reading resumes
+    open_logs: tuple[OpenLog, ...] = ()
+    closed_runs: tuple[str, ...] = ()  # read to their end or failed; listed while their pods exist
+    settled: dict[str, Summary] = {}  # of the runs that were read to their end
+    preference: int = 0  # which of the profile's label sets picks the primary pods
+    near_miss: str = ""
+    flags: tuple[str, ...] = ()  # what went wrong in reading
 
 
 class Report(NamedTuple):

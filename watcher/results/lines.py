@@ -1,0 +1,56 @@
+"""Cutting a stream of bytes into pieces of bounded size, the same way however it arrives."""
+
+import msgspec
+
+from watcher.api import limits
+
+_LINE_ENDS = b"\r\n"
+_SIZE = limits.LOG_PIECE_BYTES
+_OVERLAP = limits.LOG_MATCH_BYTES
+
+
+class Piece(msgspec.Struct, gc=False):
+    """A line, one redraw of a progress bar, or a stretch of a very long line."""
+
+    text: bytes
+    starts_line: bool = True
+    # Around a stretch, so that a match across the cut is seen whole. It counts where its name starts.
+    before: bytes = b""
+    after: bytes = b""
+    time: float = 0.0
+
+
+class Splitter:
+    def __init__(self) -> None:
+        self._unfinished = b""
+        self._before = b""
+        self._starts_line = True
+
+    def feed(self, chunk: bytes) -> list[Piece]:
+        pieces: list[Piece] = []
+        parts = (self._unfinished + chunk).splitlines(keepends=True)
+        self._unfinished = b""
+        for part in parts:
+            text = part.rstrip(_LINE_ENDS)
+            has_ended = len(text) < len(part)
+            while len(text) > _SIZE + _OVERLAP:
+                text = self._cut(text, pieces)
+            if not has_ended:
+                self._unfinished = text
+                break
+            if text:
+                pieces.append(Piece(text, self._starts_line, self._before))
+            self._before = b""
+            self._starts_line = part.endswith(b"\n")
+        return pieces
+
+    def finish(self) -> list[Piece]:
+        """The last line, if it has no end. Only for a log that cannot grow: 0.1 may be the start of 0.12."""
+        return self.feed(b"\n")
+
+    def _cut(self, text: bytes, pieces: list[Piece]) -> bytes:
+        head, rest = text[:_SIZE], text[_SIZE:]
+        pieces.append(Piece(head, self._starts_line, self._before, rest[:_OVERLAP]))
+        self._before = head[-_OVERLAP:]
+        self._starts_line = False
+        return rest
