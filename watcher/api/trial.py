@@ -15,9 +15,14 @@ from watcher.api.model import NULL, Model, decode, read
 from watcher.api.objective import MetricsCollector, Objective
 from watcher.api.reasons import FINAL_STATES, State
 from watcher.api.results import Observation, Progress
+from watcher.api.rules import check_rule
 from watcher.api.template import kind_of
 
 INTERNAL_VERSION = 1
+_RULE_FIELDS = (
+    ("success_condition", "spec.successCondition"),
+    ("failure_condition", "spec.failureCondition"),
+)
 
 Count = Annotated[int, Meta(ge=0, le=2**31 - 1)]
 Seconds = Annotated[int, Meta(ge=1, le=2**31 - 1)]
@@ -149,6 +154,13 @@ def read_trial(raw: bytes | msgspec.Raw) -> Trial:
         except InvalidSpecError as error:
             errors = (*errors, str(error))
 
+    for attribute, path in _RULE_FIELDS:
+        try:
+            if rule := getattr(spec, attribute):
+                check_rule(rule, path)
+        except InvalidSpecError as error:
+            errors = (*errors, str(error))
+            spec = replace(spec, **{attribute: ""})
     if any(error.startswith("spec.retainRun") for error in errors):
         spec = replace(spec, retain_run=True)  # in doubt, delete nothing
     needs_template = outcome is None and (status.job is None or spec.retry_limit > 0)

@@ -1,0 +1,26 @@
+# Every key is optional, and an edit applies without a restart. See docs/configuration.md.
+
+# allow: Job, Pod and any namespaced custom resource may run. refuse: only the kinds listed below.
+unlistedKinds: allow
+
+# How long a kind's informer keeps running after its last Trial.
+idleTimeout: 5m
+
+# How long a job may have no status before its Trial says that the operator may be down.
+stallTimeout: 1m
+
+# No job is made in these namespaces.
+excludedNamespaces: [kube-system, trial-watcher]
+
+# Any Experiment may use the template ConfigMaps of these namespaces.
+templateNamespaces: [kubeflow]
+
+kinds:
+  - Job.batch
+  # - PyTorchJob.kubeflow.org
+  # - kind: Widget.example.com
+  #   success: status.[@this].#(stage=="Done")#
+  #   failure: status.[@this].#(stage=="Broken")#
+  #   suspend: spec.paused
+  # - kind: RayJob.ray.io
+  #   enabled: false

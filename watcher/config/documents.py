@@ -1,0 +1,137 @@
+"""YAML and JSON files as people save them, with the line of every value for error messages."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import yaml
+
+from watcher.api.text import quoted
+
+_MOST_VALUES = 100_000  # counted after aliases are expanded
+_DEEPEST = 100
+_MERGE = "tag:yaml.org,2002:merge"
+_KEPT_AS_TEXT = ("tag:yaml.org,2002:timestamp", "tag:yaml.org,2002:value")
+
+
+class DocumentError(ValueError):
+    def __init__(self, line: int | None, problem: str) -> None:
+        super().__init__(f"line {line}: {problem}" if line else problem)
+        self.line = line
+        self.problem = problem
+
+
+class Document(NamedTuple):
+    value: Any
+    lines: dict[str, int]  # by path, such as kinds[0].success; the root is ""
+
+    def line_of(self, text: str) -> int:
+        """The line of the path that `text` starts with, or of its nearest parent that the file has."""
+        path = re.split(r"[: ]", text, maxsplit=1)[0]
+        while path not in self.lines:
+            path = path[: max(path.rfind("."), path.rfind("["), 0)]
+        return self.lines[path]
+
+
+def load_documents(content: bytes | str) -> list[Document]:
+    """Every document that holds something."""
+    text = content if isinstance(content, str) else _decode(content)
+    text = text.removeprefix("\ufeff")
+    if text.lstrip().startswith("{"):
+        text = re.sub(r"(?m)^[ \t]+", lambda indent: indent[0].expandtabs(2), text)  # JSON may use tabs
+    try:
+        loader = yaml.SafeLoader(text)
+        documents = [_Builder(loader).document(node) for node in _roots(loader)]
+    except yaml.MarkedYAMLError as error:
+        raise _syntax_error(error) from None
+    except yaml.reader.ReaderError as error:
+        line = text.count("\n", 0, error.position) + 1
+        raise DocumentError(line, f"has the control character U+{error.character:04X}: remove it") from None
+    except RecursionError:
+        raise DocumentError(None, f"is nested more than {_DEEPEST} levels deep") from None
+    return [document for document in documents if document.value is not None]
+
+
+def _decode(content: bytes) -> str:
+    encoding = "utf-8"
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encoding = "utf-16"
+    elif b"\0" in content[:2]:
+        encoding = "utf-16-be" if content[0] == 0 else "utf-16-le"
+    try:
+        return content.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise DocumentError(line, f"is not {encoding.upper()} text: save the file as UTF-8") from None
+
+
+def _roots(loader: yaml.SafeLoader) -> Iterator[yaml.Node]:
+    while loader.check_node():
+        if node := loader.get_node():
+            yield node
+
+
+def _syntax_error(error: yaml.MarkedYAMLError) -> DocumentError:
+    problem = error.problem or "is not YAML"
+    if "'\\t'" in problem:
+        problem = "has a tab, which YAML does not allow there: use spaces"
+    elif error.context and error.context_mark:
+        problem += f" ({error.context} from line {error.context_mark.line + 1})"
+    return DocumentError(error.problem_mark.line + 1 if error.problem_mark else None, problem)
+
+
+class _Builder:
+    """Turns nodes into JSON values. PyYAML's own would keep the last of two equal keys in silence."""
+
+    def __init__(self, loader: yaml.SafeLoader) -> None:
+        self._loader = loader
+        self._lines: dict[str, int] = {}
+        self._count = 0
+
+    def document(self, root: yaml.Node) -> Document:
+        return Document(self._value(root, "", 0), self._lines)
+
+    def _value(self, node: yaml.Node, path: str, depth: int) -> Any:
+        line = node.start_mark.line + 1
+        self._lines.setdefault(path, line)
+        self._count += 1
+        if self._count > _MOST_VALUES or depth > _DEEPEST:
+            raise DocumentError(
+                line, f"expands to over {_MOST_VALUES} values or {_DEEPEST} levels: use fewer aliases"
+            )
+        if isinstance(node, yaml.MappingNode):
+            return self._mapping(node, path, depth + 1)
+        if isinstance(node, yaml.SequenceNode):
+            return [self._value(item, f"{path}[{index}]", depth + 1) for index, item in enumerate(node.value)]
+        if node.tag in _KEPT_AS_TEXT:
+            return node.value
+        try:
+            value = self._loader.construct_object(node)
+        except (ValueError, KeyError, IndexError):
+            raise DocumentError(line, f"cannot read {quoted(node.value)}: put it in quotes") from None
+        # PyYAML leaves the two halves of an emoji apart when JSON has escaped it.
+        if isinstance(value, str) and not value.isascii():
+            return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        return value
+
+    def _mapping(self, node: yaml.MappingNode, path: str, depth: int) -> dict[str, Any]:
+        inherited: dict[str, Any] = {}
+        own: dict[str, Any] = {}
+        for key, item in node.value:
+            line = key.start_mark.line + 1
+            if not isinstance(key, yaml.ScalarNode):
+                raise DocumentError(line, "has a key that is not text: put it in quotes")
+            if key.tag == _MERGE:
+                merged = self._value(item, path, depth)
+                for parent in merged if isinstance(merged, list) else [merged]:
+                    if not isinstance(parent, dict):
+                        raise DocumentError(line, "merges something that is not a mapping")
+                    inherited = parent | inherited
+                continue
+            if key.value in own:
+                raise DocumentError(line, f"repeats the key {quoted(key.value)}: keep one of them")
+            below = f"{path}.{key.value}" if path else key.value
+            self._lines[below] = line
+            own[key.value] = self._value(item, below, depth)
+        return inherited | own

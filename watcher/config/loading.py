@@ -1,0 +1,156 @@
+"""From a file's bytes to a Config, or to an error that names the line and the key."""
+
+import math
+import re
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from watcher.api import limits
+from watcher.api.errors import InvalidSpecError
+from watcher.api.fields import SPEC_FIELD, WILDCARD_PATH
+from watcher.api.meta import DNS_LABEL, DNS_SUBDOMAIN, KIND_NAME, GroupKind
+from watcher.api.model import read
+from watcher.api.rules import check_rule
+from watcher.api.text import quoted
+from watcher.config.documents import DocumentError, load_documents
+from watcher.config.schema import Config, ConfigFile, KindEntry, KindSettings, OneOrMore
+
+_VERSION = re.compile(r"v\d+((alpha|beta)\d+)?", re.IGNORECASE)
+_DURATION_PART = re.compile(r"(\d+(?:\.\d+)?)(ms|s|m|h|d)")
+_UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_LONGEST_DURATION = 365 * 86400
+_LABEL_NAME = re.compile(rf"({DNS_SUBDOMAIN.pattern}/)?[A-Za-z0-9]([-\w.]{{0,61}}[A-Za-z0-9])?", re.ASCII)
+_MAP_PATH = re.compile(rf"metadata\.labels|{SPEC_FIELD.pattern}")
+# A name without a group is a typo unless the core API has such a kind.
+_CORE_KINDS = frozenset(
+    {
+        *("configmap", "endpoints", "limitrange", "persistentvolumeclaim", "pod", "podtemplate"),
+        *("replicationcontroller", "resourcequota", "secret", "service", "serviceaccount"),
+    }
+)
+
+
+def read_config_file(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(limits.CONFIG_BYTES + 1)
+    except OSError as error:
+        raise DocumentError(None, f"cannot be read: {error.strerror}") from None
+
+
+def parse_config(content: bytes, *, allow_empty: bool = True) -> Config:
+    if len(content) > limits.CONFIG_BYTES:
+        raise DocumentError(None, f"is larger than the limit of {limits.CONFIG_BYTES} bytes")
+    documents = load_documents(content)
+    if not documents:
+        if not allow_empty:
+            raise DocumentError(None, "is empty: write {} to go back to the defaults")
+        return config_from({})
+    if len(documents) > 1:
+        raise DocumentError(documents[1].line_of(""), "starts a second document: put all keys in one")
+    try:
+        return config_from(documents[0].value)
+    except InvalidSpecError as error:
+        raise DocumentError(documents[0].line_of(str(error)), str(error)) from None
+
+
+def config_from(value: Any) -> Config:
+    """Raises InvalidSpecError, whose text starts with the path of the key at fault."""
+    if not isinstance(value, dict):
+        raise InvalidSpecError("the file must hold keys and values, such as 'unlistedKinds: allow'")
+    file, errors, unknown = read(msgspec.json.encode(value), ConfigFile, "")
+    if unknown:
+        raise InvalidSpecError(f"{unknown[0].lstrip('.')} is not a known key")
+    if errors:
+        raise InvalidSpecError(errors[0].lstrip("."))
+    return Config(
+        refuse_unlisted=file.unlisted_kinds == "refuse",
+        idle_seconds=_seconds(file.idle_timeout, "idleTimeout"),
+        stall_seconds=_seconds(file.stall_timeout, "stallTimeout"),
+        excluded_namespaces=_namespaces(file.excluded_namespaces, "excludedNamespaces"),
+        template_namespaces=_namespaces(file.template_namespaces, "templateNamespaces"),
+        kinds=_kinds(file.kinds),
+    )
+
+
+def parse_kind(text: str, path: str) -> GroupKind:
+    """Kind.group, or Katib's Kind.version.group."""
+    name, *rest = text.strip().rstrip(".").split(".")
+    if rest and _VERSION.fullmatch(rest[0]):
+        del rest[0]
+    group = ".".join(rest).lower()
+    is_core = not group and name.lower() in _CORE_KINDS
+    if not KIND_NAME.fullmatch(name) or not (is_core or DNS_SUBDOMAIN.fullmatch(group)):
+        raise InvalidSpecError(
+            f"{path}: {quoted(text)} must be Kind.group, such as Job.batch or PyTorchJob.kubeflow.org"
+        )
+    return GroupKind(group, name)
+
+
+def as_tuple(value: OneOrMore | None) -> tuple[str, ...]:
+    if not value:
+        return ()
+    return (value,) if isinstance(value, str) else value
+
+
+def _seconds(value: str | float, path: str) -> float:
+    text = str(value).replace(" ", "")
+    seconds = math.nan
+    if re.fullmatch(r"\d+(\.\d+)?", text):
+        seconds = float(text)
+    elif text and not _DURATION_PART.sub("", text):
+        seconds = sum(float(count) * _UNIT_SECONDS[unit] for count, unit in _DURATION_PART.findall(text))
+    if not seconds <= _LONGEST_DURATION:
+        raise InvalidSpecError(f"{path}: {quoted(str(value))} must be a duration such as 30s, 5m or 1h30m")
+    return seconds
+
+
+def _namespaces(names: tuple[str, ...], path: str) -> frozenset[str]:
+    for index, name in enumerate(names):
+        if not DNS_LABEL.fullmatch(name):
+            raise InvalidSpecError(f"{path}[{index}]: {quoted(name)} must be the exact name of a namespace")
+    return frozenset(names)
+
+
+def _kinds(items: tuple[str | KindEntry, ...]) -> dict[GroupKind, KindEntry]:
+    entries: dict[GroupKind, KindEntry] = {}
+    for index, item in enumerate(items):
+        path = f"kinds[{index}]"
+        entry = KindEntry(kind=item) if isinstance(item, str) else item
+        kind = parse_kind(entry.kind, f"{path}.kind")
+        _check_settings(entry, path)
+        for version, settings in entry.versions.items():
+            _check_settings(settings, f"{path}.versions.{version}")
+        entry = replace(entry, kind=str(kind))
+        earlier = entries.setdefault(kind.folded(), entry)
+        if replace(earlier, kind=entry.kind) != entry:
+            raise InvalidSpecError(f"{path}: {kind} is listed twice with different settings: merge the two")
+    return entries
+
+
+def _check_settings(settings: KindSettings, path: str) -> None:
+    rules = {"success": settings.success, "failure": settings.failure, "suspended": settings.suspended}
+    for key, value in rules.items():
+        for rule in as_tuple(value):
+            check_rule(rule, f"{path}.{key}")
+
+    field = (SPEC_FIELD, "a field of the spec, such as spec.runPolicy.suspend")
+    wildcard = (WILDCARD_PATH, "a dotted path, such as spec.replicaSpecs.*.template")
+    shapes = {
+        "suspend": (settings.suspend, field),
+        "suspendRequires": (settings.suspend_requires, field),
+        "gates": (settings.gates, field),
+        "ttl": (settings.ttl, field),
+        "defaults": (tuple(settings.defaults or ()), field),
+        "podTemplates": (settings.pod_templates, wildcard),
+        "podLabels": (settings.pod_labels, (_MAP_PATH, "a dotted path, such as spec.podMetadata.labels")),
+        "nameSuffixes": (settings.name_suffixes, wildcard),
+        "jobNameLabel": (settings.job_name_label, (_LABEL_NAME, "the name of a label")),
+    }
+    for key, (value, (pattern, description)) in shapes.items():
+        for text in as_tuple(value):
+            if not pattern.fullmatch(text):
+                raise InvalidSpecError(f"{path}.{key}: {quoted(text)} must be {description}")
