@@ -59,11 +59,18 @@ class InformerPool(Generic[T, User]):
             self._reset_timer(entry)
         return entry.informer
 
-    def release(self, user: User) -> None:
-        if entry := self._held.pop(user, None):
-            entry.users.remove(user)
-            entry.idle_since = asyncio.get_running_loop().time()
-            self._reset_timer(entry)
+    def release(self, user: User) -> Selection | None:
+        """Returns what the user held."""
+        entry = self._held.pop(user, None)
+        if entry is None:
+            return None
+        entry.users.remove(user)
+        entry.idle_since = asyncio.get_running_loop().time()
+        self._reset_timer(entry)
+        return entry.informer.selection
+
+    def is_idle(self, selection: Selection) -> bool:
+        return not self._entries[selection].users
 
     def stop(self, selection: Selection, cause: str) -> set[User]:
         """Stop an informer at once, and return the users that held it."""

@@ -1,0 +1,61 @@
+"""The little that we keep of a job, whatever its kind."""
+
+import msgspec
+import pygjson
+
+from watcher.api import labels
+from watcher.api.meta import TRIAL, Envelope, Identified
+from watcher.api.model import decode
+from watcher.kinds.profiles import Profile
+
+NO_STATUS = b'{"status":null}'
+
+
+class Job(Identified, frozen=True):
+    trial_uid: str = ""  # of the Trial that is its controller owner; nothing else makes a job ours
+    trial_name: str = ""
+    document: bytes = NO_STATUS  # {"status": ...}, as rules read it
+    labelled: bool = True  # our informer sees it
+    terminating: bool = False
+    suspended: bool = False  # by the profile's field
+    can_suspend: bool = False
+    gated: bool = False
+    has_ttl: bool = False
+    queued: bool = False  # it names a Kueue queue
+    kueue_group: str = ""
+    on_node: bool = False  # pods only
+
+    @property
+    def has_status(self) -> bool:
+        return self.document not in (NO_STATUS, b'{"status":{}}')
+
+
+def read_job(raw: bytes | msgspec.Raw, profile: Profile, *, is_pod: bool = False) -> Job:
+    envelope: Envelope = decode(raw, Envelope)
+    metadata = envelope.metadata
+    spec = bytes(envelope.spec)
+
+    def field(path: str) -> object:
+        return pygjson.get_bytes(spec, path.removeprefix("spec.")).value if path else None
+
+    owner = metadata.controller
+    if owner and not owner.is_a(TRIAL):
+        owner = None
+    return Job(
+        key=metadata.key,
+        uid=metadata.uid,
+        version=int(metadata.resource_version),
+        trial_uid=owner.uid if owner else "",
+        trial_name=owner.name if owner else "",
+        document=b'{"status":%b}' % bytes(envelope.status),
+        labelled=labels.TRIAL_UID in metadata.labels,
+        terminating=metadata.deletion_timestamp is not None,
+        suspended=field(profile.suspend) is True,
+        can_suspend=bool(profile.suspend)
+        and (not profile.suspend_requires or field(profile.suspend_requires) is True),
+        gated=bool(field(profile.gates)),
+        has_ttl=field(profile.ttl) is not None,
+        queued=labels.KUEUE_QUEUE in metadata.labels,
+        kueue_group=metadata.labels.get(labels.KUEUE_GROUP_NAME, ""),
+        on_node=is_pod and bool(field("spec.nodeName")),
+    )
