@@ -1,0 +1,118 @@
+"""The only place where the parts are wired together."""
+
+import asyncio
+import signal
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from watcher import __version__
+from watcher.api.meta import TRIAL
+from watcher.api.trial import Trial, read_trial
+from watcher.config.reloading import ConfigSource
+from watcher.config.schema import Config
+from watcher.kinds.catalog import Catalog
+from watcher.kube.client import Client, connect
+from watcher.kube.events import EventRecorder
+from watcher.kube.informer import Informer
+from watcher.kube.resource import TRIALS
+from watcher.kube.scope import Scope, ScopedCache
+from watcher.kube.watch import Selection
+from watcher.telemetry import metrics
+from watcher.telemetry.logs import Log
+from watcher.telemetry.probes import Health
+from watcher.trials.controller import TrialController
+
+log = Log(__name__)
+
+
+@dataclass(frozen=True)
+class Options:
+    kubeconfig: str | None = None
+    scope: Scope = Scope()  # noqa: RUF009
+    max_in_flight: int = 32
+
+
+class Service:
+    def __init__(self, client: Client, config: ConfigSource, options: Options, health: Health) -> None:
+        self._client = client
+        self._config = config
+        self._health = health
+        self._progress = asyncio.Event()
+        self._events = EventRecorder(client)
+        self._catalog = Catalog(client, self._progress.set)
+        self._catalog.subscribe(lambda _: self._progress.set())
+        self._trials = ScopedCache(options.scope, self._trial_informer)
+        self._trial_controller = TrialController(
+            client,
+            self._trials,
+            self._catalog,
+            config.current,
+            options.scope,
+            health,
+            self._events,
+            options.max_in_flight,
+        )
+
+    async def run(self) -> None:
+        spawn = self._health.spawn
+        spawn("config", self._config.follow(self._reconfigure))
+        spawn("catalog", self._catalog.informer.run())
+        await self._wait_until(self._missing_catalog)
+        spawn("trial cache", self._trials.run())
+        await self._wait_until(self._missing_trials)
+        spawn("events", self._events.run())
+        spawn("trial controller", self._trial_controller.run())
+        self._health.waiting_for = ""
+        log.info("ready")
+
+    def _trial_informer(self, namespace: str) -> Informer[Trial]:
+        return Informer(
+            self._client,
+            Selection(TRIALS, namespace),
+            read_trial,
+            self._trial_changed,
+            self._progress.set,
+            group_by=lambda trial: trial.experiment.uid if trial.experiment else None,
+        )
+
+    def _trial_changed(self, old: Trial | None, new: Trial | None) -> None:
+        self._trial_controller.trial_changed(old, new)
+
+    def _reconfigure(self, config: Config) -> None:
+        self._trial_controller.kinds.reconfigure(config)
+
+    def _missing_catalog(self) -> str:
+        informer = self._catalog.informer
+        if not informer.synced.is_set():
+            return f"the list of CRDs: {informer.problem}" if informer.problem else "the list of CRDs"
+        if not self._catalog.serves(TRIAL):
+            return f"the CRD {TRIALS}: install it with `kubectl apply --server-side -k deploy/crds`"
+        return ""
+
+    def _missing_trials(self) -> str:
+        if self._trials.synced:
+            return ""
+        return f"the list of Trials: {self._trials.problem}" if self._trials.problem else "the list of Trials"
+
+    async def _wait_until(self, missing: Callable[[], str]) -> None:
+        while what := missing():
+            if what != self._health.waiting_for:
+                self._health.waiting_for = what
+                log.info("not ready", waiting_for=what)
+            self._progress.clear()
+            await self._progress.wait()
+
+
+async def run_service(config: ConfigSource, options: Options, health: Health) -> None:
+    """Serve until SIGTERM or SIGINT. Nothing needs flushing: all state is in the API objects."""
+    stop = asyncio.Event()
+    for signal_number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(signal_number, stop.set)
+    metrics.BUILD_INFO.labels(__version__).set(1)
+    async with connect(options.kubeconfig, options.max_in_flight) as client:
+        health.spawn("heartbeat", health.beat())
+        health.spawn("start-up", Service(client, config, options, health).run())
+        await stop.wait()
+        health.waiting_for = "the process to end"
+        await health.stop_tasks()
+    log.info("stopped")

@@ -1,0 +1,138 @@
+"""How an attempt starts and ends, for one job and for a pod group alike."""
+
+from watcher.api.conditions import Obstacle
+from watcher.api.reasons import Reason, State
+from watcher.api.times import seconds_of
+from watcher.api.trial import JobRef
+from watcher.kinds.job import Job
+from watcher.trials.actions import Action, DeleteJobs, ReadJobs, Wait
+from watcher.trials.cleanup import release_group
+from watcher.trials.facts import Facts
+from watcher.trials.manifest import held_back_ttl, template_text
+from watcher.trials.status import Draft
+
+_LONGEST_RETRY_PAUSE = 300
+
+
+def begin(draft: Draft, facts: Facts, name: str, uid: str = "") -> None:
+    """Record a job that exists. From here on it is never created again."""
+    trial = draft.trial
+    assert trial.kind is not None
+    if draft.status.job is None:
+        draft.set_internal(template_hash=trial.template_hash, ttl=held_back_ttl(trial, facts.access.profile))
+    draft.begin_attempt(JobRef(trial.kind.api_version, trial.kind.kind, name, uid))
+
+
+def keep_template(draft: Draft) -> None:
+    """Store the template if more may be made from it, since later edits must not count."""
+    trial = draft.trial
+    if (trial.spec.retry_limit or draft.status.pod_group) and not trial.internal.template:
+        draft.set_internal(template=template_text(trial).decode())
+
+
+def interruption(draft: Draft) -> Action | None:
+    """The end of a Trial that was told to stop or is out of time."""
+    spec = draft.trial.spec
+    if spec.stop == "Killed":
+        return draft.finished(State.KILLED, Reason.KILLED, "The Trial was stopped through spec.stop.")
+    if spec.stop == "EarlyStopped":
+        return draft.finished(State.EARLY_STOPPED, Reason.EARLY_STOPPED, "The Trial was stopped early.")
+    if draft.seconds_left is not None and draft.seconds_left <= 0:
+        message = (
+            f"The Trial ran for its activeDeadlineSeconds, {spec.active_deadline_seconds}, and was stopped."
+        )
+        return draft.finished(State.FAILED, Reason.DEADLINE_EXCEEDED, message)
+    return None
+
+
+def succeed(draft: Draft, facts: Facts, message: str) -> Action:
+    """The job has succeeded; the Trial does once its metrics are in."""
+    objective, report = draft.trial.spec.objective, facts.report
+    if objective is None or report is None:
+        return draft.finished(State.SUCCEEDED, Reason.SUCCEEDED, message)
+    if not report.complete:
+        if draft.trial.spec.stop and (stopped := interruption(draft)):
+            return stopped
+        if report.obstacle:
+            return draft.waiting(report.obstacle)
+        # The end of the log wakes us. A write before that is needed only to record the job.
+        return Wait() if draft.job == draft.trial.status.job else draft.running(f"{message} Reading its log.")
+    observation = draft.status.observation
+    if observation and observation.of(objective.objective_metric_name):
+        return draft.finished(State.SUCCEEDED, Reason.SUCCEEDED, message)
+    return draft.finished(
+        State.METRICS_UNAVAILABLE, Reason.METRICS_UNAVAILABLE, f"{message} {report.why_missing}".strip()
+    )
+
+
+def fail(draft: Draft, reason: Reason, message: str) -> Action:
+    """The job has failed or is lost; so has the Trial, unless it may try again."""
+    if draft.next_attempt_number > draft.trial.spec.retry_limit + 1:
+        return draft.finished(State.FAILED, reason, message)
+    if not template_text(draft.trial):
+        draft.notes.append("It is not retried, since spec.runSpec was edited before spec.retryLimit was set.")
+        return draft.finished(State.FAILED, reason, message)
+    draft.end_attempt(reason, message)
+    draft.drop_results()
+    draft.notes.clear()
+    return draft.waiting(_retry_pending(draft))
+
+
+def clear_the_way(draft: Draft, facts: Facts, leftovers: list[Job]) -> Action | None:
+    """What must happen between two attempts. None once the next may start."""
+    attempt, last_job = draft.attempt, draft.status.job
+    if attempt is None or last_job is None:
+        return None
+    if attempt.number > draft.trial.spec.retry_limit:
+        message = f"{attempt.message} spec.retryLimit was lowered, so it is not retried."
+        lost = attempt.reason == Reason.JOB_LOST
+        return draft.finished(State.FAILED, Reason.JOB_LOST if lost else Reason.FAILED, message)
+    if release := release_group(leftovers, facts):
+        return release
+    if alive := tuple(job for job in leftovers if not job.terminating):
+        return DeleteJobs(alive, "Foreground")  # it then outlasts its pods, so two attempts never overlap
+
+    pause = min(2 ** min(attempt.number, 16), _LONGEST_RETRY_PAUSE)
+    seconds = seconds_of(attempt.completion_time, default=0) + pause - draft.now
+    if seconds > 0:
+        return draft.waiting(_retry_pending(draft), Wait(seconds))
+    if leftovers:
+        draft.notes.append(
+            f"{leftovers[0].name} is still terminating; if that lasts, look at its finalizers."
+        )
+        return draft.waiting(_retry_pending(draft), Wait(back_off=not all(job.labelled for job in leftovers)))
+    if last_job.uid and not facts.is_gone(last_job.name):
+        return ReadJobs((last_job.name,))
+    return None
+
+
+def name_is_held(draft: Draft, holder: Job) -> Action:
+    """An object that is not ours has the name that we need."""
+    what = f"The name {holder.name} is held by"
+    if holder.terminating:
+        obstacle = f"{what} an object that is being deleted. If that lasts, look at its finalizers."
+    elif holder.trial_name == draft.trial.name:
+        obstacle = f"{what} the job of an earlier Trial of this name, which is about to be deleted."
+    else:
+        message = f"{what} an object that this Trial does not own, and that is left alone. Rename the Trial."
+        return draft.finished(State.FAILED, Reason.JOB_NAME_TAKEN, message)
+    return draft.waiting(Obstacle(Reason.JOB_NOT_CREATED, obstacle), Wait(back_off=True))
+
+
+def bar_to_start(draft: Draft, facts: Facts) -> Action | None:
+    """Why no job is to be created now."""
+    if draft.trial.spec.suspend:
+        return draft.suspended(Reason.TRIAL_SUSPENDED, "No job is made until spec.suspend is cleared.")
+    if obstacle := facts.access.cannot_create or facts.access.cannot_watch:
+        return draft.waiting(obstacle)
+    return None
+
+
+def _retry_pending(draft: Draft) -> Obstacle:
+    attempt = draft.attempt
+    assert attempt is not None
+    return Obstacle(
+        Reason.RETRY_PENDING,
+        f"Attempt {attempt.number} of {draft.trial.spec.retry_limit + 1} ended: {attempt.message} "
+        "The next starts after a back-off, once the last job is gone.",
+    )

@@ -1,0 +1,96 @@
+"""What is left to do for a Trial whose outcome is stored."""
+
+from collections.abc import Sequence
+
+from watcher.api.conditions import find
+from watcher.api.fields import nested
+from watcher.api.reasons import Reason, State
+from watcher.api.trial import Trial
+from watcher.kinds.job import Job
+from watcher.trials.actions import (
+    Action,
+    DeleteJobs,
+    DeleteWorkload,
+    PatchJob,
+    ReadJobs,
+    ReadWorkload,
+    Request,
+    Settled,
+    Wait,
+)
+from watcher.trials.facts import Facts
+from watcher.trials.outcome import Judge
+from watcher.trials.suspension import awaits_workload, pause_request
+
+
+def clean_up(trial: Trial, facts: Facts) -> Action:
+    if facts.access.resource is None:
+        return Settled()
+    if not facts.access.synced or facts.access.cannot_watch:
+        return Wait()
+    request = _next_request(trial, facts)
+    if request is None:
+        return Settled()
+    error = facts.learnt.refusal_of(request)
+    if error is None:
+        return request
+    if isinstance(request, PatchJob) and _is_refused_for_good(request, facts):
+        return Settled()  # some operators forbid any edit, so the job stays without its TTL
+    return Wait(back_off=True)
+
+
+def release_group(pods: Sequence[Job], facts: Facts) -> Request | None:
+    """Kueue keeps an unfinished group's pods and quota until its Workload is deleted."""
+    members = tuple(pod for pod in pods if pod.kueue_group)
+    if not members or facts.workloads is None:
+        return None
+    if not facts.learnt.workload_read:
+        return ReadWorkload(members)
+    return DeleteWorkload(facts.learnt.workload) if facts.learnt.workload else None
+
+
+def _next_request(trial: Trial, facts: Facts) -> Request | None:
+    jobs = list(facts.jobs.values())
+    succeeded = trial.outcome in (State.SUCCEEDED, State.METRICS_UNAVAILABLE)
+    if trial.spec.pod_group and not succeeded and (release := release_group(jobs, facts)):
+        return release
+    alive = tuple(job for job in jobs if not job.terminating)
+    if not trial.spec.retain_run:
+        unsure = tuple(name for name in facts.departed if name not in facts.jobs and not facts.is_gone(name))
+        if unsure:
+            return ReadJobs(unsure)
+        return DeleteJobs(alive) if alive else None
+
+    profile = facts.access.profile
+    if _was_cut_short(trial):
+        judge = Judge.of(trial.spec, profile)
+        unfinished = tuple(job for job in alive if judge.ending(job) is None)
+        if unfinished and (stop := _stop(unfinished, facts)):
+            return stop
+    if profile.ttl and trial.internal.ttl is not None and alive and not alive[0].has_ttl:
+        return PatchJob(alive[0], nested(profile.ttl, trial.internal.ttl))
+    return None
+
+
+def _was_cut_short(trial: Trial) -> bool:
+    failed = find(trial.status.conditions, State.FAILED)
+    if failed and failed.is_true:
+        return failed.reason == Reason.DEADLINE_EXCEEDED or trial.spec.pod_group is not None
+    return trial.outcome in (State.KILLED, State.EARLY_STOPPED)
+
+
+def _stop(jobs: tuple[Job, ...], facts: Facts) -> Request | None:
+    """Keep the job for inspection if suspending it ends its pods."""
+    if not (jobs[0].can_suspend and facts.access.profile.suspend_ends_pods):
+        return DeleteJobs(jobs)
+    request = pause_request(jobs, facts)
+    if request and _is_refused_for_good(request, facts):
+        return DeleteJobs(jobs)
+    if request is None and awaits_workload(jobs, facts):
+        return DeleteJobs(jobs)  # it never ran, and Kueue would start it
+    return request
+
+
+def _is_refused_for_good(request: Request, facts: Facts) -> bool:
+    error = facts.learnt.refusal_of(request)
+    return error is not None and error.code in (400, 403, 422) and not error.denied_by_rbac

@@ -1,0 +1,204 @@
+"""The loop around `decide`: gather the facts, do what it says, and ask again until it says to wait."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from watcher.api.meta import Key, KindRef
+from watcher.api.trial import Trial, TrialStatus, read_trial
+from watcher.config.schema import Config
+from watcher.kinds.access import Access, JobKinds
+from watcher.kinds.catalog import Catalog
+from watcher.kinds.job import Job
+from watcher.kinds.profiles import Profile
+from watcher.kube.client import Client
+from watcher.kube.errors import ApiError, PassingError, PermanentError
+from watcher.kube.events import EventRecorder
+from watcher.kube.informer import Informer
+from watcher.kube.queue import Requeue, WorkQueue
+from watcher.kube.resource import TRIALS
+from watcher.kube.scope import Scope, ScopedCache
+from watcher.telemetry.logs import Log
+from watcher.telemetry.probes import Health
+from watcher.trials import actions, reporting
+from watcher.trials.abandoned import AbandonedGroups, is_abandoned_key
+from watcher.trials.decide import decide
+from watcher.trials.facts import Facts, Learnt, Refusal, owned_jobs
+from watcher.trials.requests import Requests
+from watcher.trials.workloads import workload_resource
+
+log = Log(__name__)
+
+_MOST_STEPS = 25  # reached only if something undoes our writes, such as a webhook
+_NO_KIND = Access(Profile())
+
+
+@dataclass(slots=True)
+class _Memory:
+    """What makes up for the lag of the caches. Losing it costs requests, never safety."""
+
+    departed: dict[str, Job] = field(default_factory=dict)
+    deleted: set[str] = field(default_factory=set)  # uids that the cache may still show
+    doubted_version: int = 0  # of the Trial, when a write to it got no clear answer
+    doubted_job: str = ""  # likewise
+
+
+class TrialController:
+    def __init__(
+        self,
+        client: Client,
+        trials: ScopedCache[Trial],
+        catalog: Catalog,
+        config: Config,
+        scope: Scope,
+        health: Health,
+        events: EventRecorder,
+        workers: int,
+    ) -> None:
+        self._client = client
+        self._trials = trials
+        self._events = events
+        self._memory: dict[Key, _Memory] = {}
+        self._queue = WorkQueue("trials", self._reconcile, workers, self._lane_of)
+        self.kinds = JobKinds(client, catalog, config, scope, health, listener=self)
+        self._abandoned = AbandonedGroups(client, self.kinds, scope, trials.get)
+
+    async def run(self) -> None:
+        await asyncio.gather(self._queue.run(), self._abandoned.queue.run())
+
+    def trial_changed(self, old: Trial | None, new: Trial | None) -> None:
+        reporting.count_change(old, new)
+        if new is not None:
+            self._queue.add(new.key, urgent=self._trials.synced)
+        elif old is not None:
+            self._memory.pop(old.key, None)
+            self._abandoned.trial_deleted(old)
+            self._queue.add(old.key)
+
+    def job_changed(self, old: Job | None, new: Job | None) -> None:
+        if new is not None:
+            self._abandoned.pod_changed(new)
+        for job in filter(None, (old, new)):
+            trial = self._trials.get((job.namespace, job.trial_name))
+            if trial is None:
+                continue
+            if new is None and job.trial_uid == trial.uid:
+                self._note_departure(trial, job)
+            if new is not None or trial.outcome is None:
+                self._queue.add(trial.key)
+
+    def wake(self, users: Iterable[Key]) -> None:
+        for key in users:
+            (self._abandoned.queue if is_abandoned_key(key) else self._queue).add(key)
+
+    def _note_departure(self, trial: Trial, job: Job) -> None:
+        if trial.outcome is None:
+            self._memory_of(trial).departed[job.name] = job
+        elif memory := self._memory.get(trial.key):
+            memory.deleted.discard(job.uid)
+            if memory == _Memory():
+                del self._memory[trial.key]
+
+    def _memory_of(self, trial: Trial) -> _Memory:
+        return self._memory.setdefault(trial.key, _Memory())
+
+    def _lane_of(self, key: Key) -> KindRef | None:
+        trial = self._trials.get(key)
+        return trial.kind if trial else None
+
+    async def _reconcile(self, key: Key) -> Requeue | None:
+        if not await self._refresh_if_doubted(key):
+            return None
+        learnt, learnt_about = Learnt(), None
+        for _ in range(_MOST_STEPS):
+            if (trial := self._trials.get(key)) is None:
+                self._forget(key)
+                return None
+            if learnt_about != (trial.uid, trial.kind):
+                learnt, learnt_about = Learnt(), (trial.uid, trial.kind)
+            facts, requests = await self._gather(trial, learnt)
+            match action := decide(trial, facts, time.time()):
+                case actions.Wait(seconds, back_off):
+                    return Requeue(seconds, back_off)
+                case actions.Settled():
+                    self._forget(key)
+                    return None
+                case actions.WriteStatus(status):
+                    await self._write_status(trial, status)
+                case _:
+                    assert requests is not None
+                    await self._send(trial, requests, action, learnt)
+        log.warning("trial does not come to rest; does a webhook undo our writes?", trial="/".join(key))
+        return Requeue(back_off=True)
+
+    def _forget(self, key: Key) -> None:
+        self.kinds.release(key)
+        if memory := self._memory.get(key):
+            memory.departed.clear()
+            if not memory.deleted:
+                del self._memory[key]
+
+    async def _refresh_if_doubted(self, key: Key) -> bool:
+        """Make sure that the cached Trial is no older than our last write. False if it is gone."""
+        trial, memory = self._trials.get(key), self._memory.get(key)
+        if trial and memory and trial.version <= memory.doubted_version:
+            raw = await self._client.get(TRIALS, key)
+            if raw is None:
+                return False
+            self._trials.of(key[0]).remember(read_trial(raw))
+        if memory:
+            memory.doubted_version = 0
+        return True
+
+    async def _gather(self, trial: Trial, learnt: Learnt) -> tuple[Facts, Requests | None]:
+        access, informer = await self._acquire(trial)
+        workloads = workload_resource(self.kinds.catalog)
+        memory = self._memory.get(trial.key) or _Memory()
+        requests = Requests(self._client, trial, informer, workloads, learnt) if informer else None
+        if requests and memory.doubted_job:
+            with contextlib.suppress(PermanentError):
+                await requests.read(memory.doubted_job)
+            memory.doubted_job = ""
+        jobs = owned_jobs(trial, informer.group(trial.uid) if informer else [], learnt)
+        for name, job in jobs.items():
+            if job.uid in memory.deleted:
+                jobs[name] = replace(job, terminating=True)
+        facts = Facts(access, jobs, memory.departed, learnt, workloads, None, self.kinds.config.stall_seconds)
+        return facts, requests
+
+    async def _acquire(self, trial: Trial) -> tuple[Access, Informer[Job] | None]:
+        has_job = trial.status.job is not None
+        if trial.kind is None or trial.terminating or (trial.errors and not has_job):
+            return _NO_KIND, None
+        return await self.kinds.acquire(trial.key, trial.kind, has_job=has_job)
+
+    async def _write_status(self, trial: Trial, status: TrialStatus) -> None:
+        try:
+            raw = await self._client.write_status(TRIALS, trial, status, take_over=trial.has_foreign_status)
+        except ApiError:
+            if self._trials.get(trial.key):
+                self._memory_of(trial).doubted_version = trial.version
+            raise
+        written = read_trial(raw)
+        self._trials.of(trial.namespace).remember(written)
+        reporting.announce(self._events, trial, written)
+
+    async def _send(self, trial: Trial, requests: Requests, request: actions.Request, learnt: Learnt) -> None:
+        doomed = {job.uid for job in request.jobs} if isinstance(request, actions.DeleteJobs) else set()
+        if doomed:  # noted first, since the watch may report the deletion before the answer does
+            self._memory_of(trial).deleted |= doomed
+        try:
+            await requests.send(request)
+        except ApiError as error:
+            if memory := self._memory.get(trial.key):
+                memory.deleted -= doomed
+            if isinstance(error, PassingError) and isinstance(request, actions.PatchJob):
+                self._memory_of(trial).doubted_job = request.job.name
+            if error.code in (0, 401, 429):
+                raise  # says nothing of this Trial
+            log.debug("request refused", trial="/".join(trial.key), error=error)
+            learnt.refusals.append(Refusal(request, error))

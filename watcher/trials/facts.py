@@ -1,0 +1,63 @@
+"""Everything that `decide` knows besides the Trial and the time."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from watcher.api.results import Report
+from watcher.api.trial import Trial
+from watcher.kinds.access import Access
+from watcher.kinds.job import Job
+from watcher.kube.errors import ApiError
+from watcher.kube.resource import Resource
+from watcher.trials.actions import Request
+from watcher.trials.workloads import Workload
+
+
+class Refusal(NamedTuple):
+    request: Request
+    error: ApiError
+
+
+@dataclass(slots=True)
+class Learnt:
+    """What requests have shown during this reconcile. Unlike a cache, it cannot be stale."""
+
+    jobs: dict[str, Job | None] = field(default_factory=dict)  # by name, whoever owns it; None if absent
+    workload_read: bool = False
+    workload: Workload | None = None
+    refusals: list[Refusal] = field(default_factory=list)
+
+    def refusal_of(self, request: Request) -> ApiError | None:
+        return next((refusal.error for refusal in self.refusals if refusal.request == request), None)
+
+
+@dataclass(slots=True)
+class Facts:
+    access: Access
+    jobs: dict[str, Job] = field(default_factory=dict)  # by name: those that exist and the Trial owns
+    departed: dict[str, Job] = field(default_factory=dict)  # the last state of those that left the cache
+    learnt: Learnt = field(default_factory=Learnt)
+    workloads: Resource | None = None  # None without Kueue
+    report: Report | None = None  # None without an objective
+    stall_seconds: float = 60
+
+    def is_gone(self, name: str) -> bool:
+        """A cache alone never proves that: the job may only have lost our label."""
+        return name not in self.jobs and (name in self.learnt.jobs or self.access.installed is None)
+
+    def last_state(self, name: str, uid: str = "") -> Job | None:
+        """The job, alive or not. With a uid, never a namesake."""
+        states = (self.jobs.get(name), self.departed.get(name))
+        return next((job for job in states if job and uid in ("", job.uid)), None)
+
+
+def owned_jobs(trial: Trial, cached: list[Job], learnt: Learnt) -> dict[str, Job]:
+    """The cache's jobs, corrected by what requests have shown."""
+    jobs = {job.name: job for job in cached}
+    for name, seen in learnt.jobs.items():
+        if seen and name in jobs and jobs[name].version >= seen.version:
+            continue
+        jobs.pop(name, None)
+        if seen and seen.trial_uid == trial.uid:
+            jobs[name] = seen
+    return jobs

@@ -1,0 +1,100 @@
+"""From a Trial's template to the manifest of a job or of a pod group's member."""
+
+from typing import Any
+
+from watcher.api import fields, labels
+from watcher.api.meta import TRIAL, controlled_by
+from watcher.api.model import Json
+from watcher.api.template import parse_template
+from watcher.api.trial import Trial
+from watcher.kinds.profiles import Profile
+from watcher.trials.names import label_value
+
+
+def template_text(trial: Trial) -> bytes:
+    """The template as it was when the first job was made. Empty if that is no longer known."""
+    if trial.internal.template:
+        return trial.internal.template.encode()
+    if trial.status.job and trial.internal.template_hash != trial.template_hash:
+        return b""
+    text = bytes(trial.spec.run_spec)
+    return b"" if text == b"null" else text
+
+
+def template_of(trial: Trial) -> Json:
+    """A fresh copy, which the caller may change."""
+    return parse_template(template_text(trial), trial.namespace)
+
+
+def held_back_ttl(trial: Trial, profile: Profile) -> Any:
+    if not profile.ttl or profile.ttl.rpartition(".")[2].encode() not in template_text(trial):
+        return None
+    return fields.pop(template_of(trial), profile.ttl)
+
+
+def job_manifest(
+    trial: Trial, template: Json, profile: Profile, name: str, variables: dict[str, str] | None = None
+) -> Json:
+    """Turns `template` into the manifest, in place."""
+    given = template["metadata"]
+    template["metadata"] = {
+        "name": name,
+        "namespace": trial.namespace,
+        "labels": {**_outside_our_prefix(given["labels"]), labels.TRIAL_UID: trial.uid},
+        "ownerReferences": [controlled_by(TRIAL, trial)],
+    }
+    if annotations := _outside_our_prefix(given["annotations"]):
+        template["metadata"]["annotations"] = annotations
+    if profile.ttl:
+        fields.pop(template, profile.ttl)  # or the job could vanish before we have seen its end
+    for path, value in profile.defaults.items():
+        parent_path, _, field = path.rpartition(".")
+        if (parent := fields.ensure_map(template, parent_path)) is not None:
+            parent.setdefault(field, value)
+    _mark_pods(template, trial, profile, {labels.TRIAL_NAME_VARIABLE: trial.name, **(variables or {})})
+    return template
+
+
+def member_manifest(trial: Trial, profile: Profile, group: str, size: int, index: int, name: str) -> Json:
+    variables = {labels.POD_INDEX_VARIABLE: str(index), labels.POD_COUNT_VARIABLE: str(size)}
+    manifest = job_manifest(trial, template_of(trial), profile, name, variables)
+    metadata = manifest["metadata"]
+    metadata["labels"][labels.POD_INDEX] = str(index)
+    if labels.KUEUE_QUEUE in metadata["labels"]:
+        metadata["labels"][labels.KUEUE_GROUP_NAME] = group
+        annotations = metadata.setdefault("annotations", {})
+        annotations[labels.KUEUE_GROUP_COUNT] = str(size)
+        annotations.pop(labels.KUEUE_GROUP_NAME, None)  # it would win over the label
+    return manifest
+
+
+def _outside_our_prefix(values: dict[str, str]) -> dict[str, str]:
+    return {name: value for name, value in values.items() if not name.startswith(labels.PREFIX)}
+
+
+def _mark_pods(manifest: Json, trial: Trial, profile: Profile, variables: dict[str, str]) -> None:
+    """Whatever has the wrong shape is left for the server to refuse, with its better message."""
+    label_maps = [fields.ensure_map(manifest, path) for path in profile.pod_labels]
+    for path in profile.pod_templates:
+        for pod in fields.find_all(manifest, path):
+            if isinstance(pod, dict):
+                label_maps.append(fields.ensure_map(pod, "metadata.labels"))
+                _set_variables(pod, variables)
+    for label_map in label_maps:
+        if label_map is not None:
+            label_map[labels.TRIAL_UID] = trial.uid
+            label_map[labels.KATIB_TRIAL] = label_value(trial.name)
+
+
+def _set_variables(pod: Json, variables: dict[str, str]) -> None:
+    for container in [
+        *fields.find_all(pod, "spec.initContainers.*"),
+        *fields.find_all(pod, "spec.containers.*"),
+    ]:
+        if not isinstance(container, dict):
+            continue
+        given = container.get("env") or []
+        if isinstance(given, list):
+            taken = list(fields.find_all(given, "*.name"))
+            ours = [{"name": name, "value": value} for name, value in variables.items() if name not in taken]
+            container["env"] = [*ours, *given]  # first, so that the user's can refer to them

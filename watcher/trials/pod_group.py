@@ -1,0 +1,165 @@
+"""A Trial that runs as a group of pods, one per index.
+
+A member's name follows from its index and its serial number in status. The serial goes up only once the
+last pod of that index has stopped, and is stored before the next is made, so no crash leaves a surplus pod.
+"""
+
+from msgspec.structs import replace
+
+from watcher.api import labels
+from watcher.api.reasons import Reason
+from watcher.api.rules import first_match
+from watcher.api.trial import Member, PodGroupStatus
+from watcher.kinds.job import Job
+from watcher.trials import attempts, suspension
+from watcher.trials.actions import Action, CreateJobs, ReadJobs
+from watcher.trials.facts import Facts
+from watcher.trials.manifest import member_manifest, template_of
+from watcher.trials.names import group_name, member_name
+from watcher.trials.outcome import Judge
+from watcher.trials.single_job import restore_label
+from watcher.trials.status import Draft
+
+_EVICTED_BY_KUEUE = ('status.conditions.#(type=="TerminationTarget")#|#(status=="True")#',)
+
+
+def advance(draft: Draft, facts: Facts) -> Action:
+    if draft.job is None or draft.status.pod_group is None:
+        return _start(draft, facts)
+    return _Group(draft, facts, draft.job.name, draft.status.pod_group).follow()
+
+
+def _start(draft: Draft, facts: Facts) -> Action:
+    sized = draft.status.pod_group or draft.trial.spec.pod_group
+    assert sized is not None
+    group = group_name(draft.trial, draft.next_attempt_number)
+    names = {index: member_name(group, index, 0) for index in range(sized.size)}
+    if any(facts.last_state(name) for name in names.values()):
+        attempts.begin(draft, facts, group)
+        draft.set(pod_group=PodGroupStatus(sized.size))
+        draft.set_internal(members=(Member(0),) * sized.size)
+        return advance(draft, facts)
+    return (
+        attempts.interruption(draft)
+        or attempts.clear_the_way(draft, facts, list(facts.jobs.values()))
+        or attempts.bar_to_start(draft, facts)
+        or _create(draft, facts, group, sized.size, names)
+    )
+
+
+def _create(draft: Draft, facts: Facts, group: str, size: int, names: dict[int, str]) -> Action:
+    for name in names.values():
+        if holder := facts.learnt.jobs.get(name):
+            return attempts.name_is_held(draft, holder)
+    profile = facts.access.profile
+    return CreateJobs(
+        tuple(
+            member_manifest(draft.trial, profile, group, size, index, name) for index, name in names.items()
+        )
+    )
+
+
+class _Group:
+    """Sorts the members into those that run, must be looked up, must be made, or have failed."""
+
+    def __init__(self, draft: Draft, facts: Facts, name: str, status: PodGroupStatus) -> None:
+        self._draft = draft
+        self._facts = facts
+        self._name = name
+        self._status = status
+        self._judge = Judge.of(draft.trial.spec, facts.access.profile)
+        recorded = (draft.status.internal or draft.trial.internal).members
+        self._members = [*recorded, *[Member(0)] * status.size][: status.size]
+        self._succeeded = set(status.succeeded_indexes)
+        self._replacements = status.replacements
+        self._running: list[Job] = []
+        self._unsure: list[str] = []
+        self._missing: dict[int, str] = {}
+        self._failure = ""
+
+    def follow(self) -> Action:
+        draft, facts, size = self._draft, self._facts, self._status.size
+        attempts.keep_template(draft)
+        draft.take_results(facts.report)
+        for index in range(size):
+            if index not in self._succeeded:
+                self._sort(index)
+        draft.set(
+            pod_group=replace(
+                self._status,
+                succeeded_indexes=tuple(sorted(self._succeeded)),
+                replacements=self._replacements,
+            )
+        )
+        draft.set_internal(members=tuple(self._members))
+
+        if self._failure:
+            return attempts.fail(draft, Reason.FAILED, self._failure)
+        if len(self._succeeded) == size:
+            return attempts.succeed(draft, facts, f"All {size} pods of group {self._name} have succeeded.")
+        if action := attempts.interruption(draft):
+            return action
+        if facts.access.cannot_watch:
+            return draft.waiting(facts.access.cannot_watch)
+        if self._unsure:
+            return ReadJobs(tuple(self._unsure))
+        if unlabelled := [pod for pod in self._running if not pod.labelled]:
+            return restore_label(unlabelled[0])
+        return self._while_it_runs()
+
+    def _while_it_runs(self) -> Action:
+        draft, facts = self._draft, self._facts
+        # Pods that Kueue evicted stay until they are replaced, and still lead to the Workload.
+        pods = self._running or [pod for pod in facts.jobs.values() if pod.kueue_group]
+        if pods and (action := suspension.follow_spec(draft, facts, [*pods, *facts.jobs.values()])):
+            return action
+        if self._missing:
+            if draft.status.internal != draft.trial.status.internal and (write := draft.save()):
+                return write
+            if not pods and (action := attempts.bar_to_start(draft, facts)):
+                return action
+            return _create(draft, facts, self._name, self._status.size, self._missing)
+        if self._running and all(pod.gated for pod in self._running):
+            return suspension.held_by_others(draft, self._running[0])
+        if facts.report and facts.report.obstacle:
+            draft.notes.append(facts.report.obstacle.message)
+        return draft.running(f"Pod group {self._name} is running.")
+
+    def _sort(self, index: int) -> None:
+        member = self._members[index]
+        name = member_name(self._name, index, member.serial)
+        pod = self._facts.last_state(name, member.uid)
+        if pod is None and not member.uid:
+            self._missing[index] = name
+            return
+        if pod is not None:
+            self._members[index] = Member(member.serial, pod.uid)
+        ending = pod and self._judge.ending(pod)
+        if ending and ending.succeeded:
+            self._succeeded.add(index)
+        elif ending:
+            self._replace(index, pod, f"Pod {name} has failed.{ending.detail}")
+        elif pod is None or pod is not self._facts.jobs.get(name):
+            if name in self._facts.learnt.jobs:
+                self._replace(index, pod, f"Pod {name} was deleted.")
+            else:
+                self._unsure.append(name)
+        elif pod.terminating and not pod.on_node:
+            self._replace(index, pod, f"Pod {name} was deleted.")
+        else:
+            self._running.append(pod)
+
+    def _replace(self, index: int, pod: Job | None, what_happened: str) -> None:
+        trial = self._draft.trial
+        allowed = trial.spec.pod_group.max_replacements if trial.spec.pod_group else 0
+        is_free = pod is not None and first_match(_EVICTED_BY_KUEUE, pod.document) is not None
+        if template_of(trial)["metadata"]["annotations"].get(labels.KUEUE_RETRIABLE) == "false":
+            self._failure = f"The template sets {labels.KUEUE_RETRIABLE} to false. {what_happened}"
+        elif not is_free and self._replacements >= allowed:
+            self._failure = (
+                f"The group has used its spec.podGroup.maxReplacements, {allowed}. {what_happened}"
+            )
+        else:
+            self._replacements += 0 if is_free else 1
+            self._members[index] = Member(self._members[index].serial + 1)
+            self._missing[index] = member_name(self._name, index, self._members[index].serial)

@@ -1,0 +1,60 @@
+"""Telling people what became of Trials: log lines, Events and metrics."""
+
+from watcher.api.meta import TRIAL
+from watcher.api.reasons import Reason, State
+from watcher.api.trial import Trial
+from watcher.kube.events import EventRecorder
+from watcher.telemetry import metrics
+from watcher.telemetry.logs import Log
+
+log = Log(__name__)
+
+_STATES = frozenset(State)
+_REASONS = frozenset(Reason)
+_KATIB_EVENTS: dict[str, str] = {Reason.SUCCEEDED: "JobSucceeded", Reason.FAILED: "JobFailed"}
+_GOOD_STATES = (State.SUCCEEDED, State.SUSPENDED, State.EARLY_STOPPED, State.KILLED)
+_OUTCOME_COUNTERS = {
+    State.SUCCEEDED: metrics.KATIB_TRIALS_SUCCEEDED,
+    State.FAILED: metrics.KATIB_TRIALS_FAILED,
+    State.METRICS_UNAVAILABLE: metrics.KATIB_TRIALS_METRICS_UNAVAILABLE,
+}
+
+
+def count_change(old: Trial | None, new: Trial | None) -> None:
+    """Keep the gauges in step with the cache."""
+    before = _state_of(old) if old else None
+    after = _state_of(new) if new else None
+    trial = old or new
+    if trial is None or before == after:
+        return
+    namespace = trial.namespace
+    metrics.TRIALS.move(before, after)
+    metrics.KATIB_TRIALS.move(before and (namespace, before[0]), after and (namespace, after[0]))
+    if new is None:
+        metrics.KATIB_TRIALS_DELETED.labels(namespace).inc()
+
+
+def announce(events: EventRecorder, old: Trial, new: Trial) -> None:
+    """Report a status that we wrote."""
+    if not old.status.conditions:
+        metrics.KATIB_TRIALS_CREATED.labels(new.namespace).inc()
+    state, reason = _state_of(new)
+    if (state, reason) == _state_of(old) or state == State.CREATED:
+        return
+    message = new.status.conditions[-1].message
+    log.info("trial changed", trial="/".join(new.key), state=state, reason=reason, message=message)
+    if new.outcome in _OUTCOME_COUNTERS:
+        _OUTCOME_COUNTERS[new.outcome].labels(new.namespace).inc()
+    if reason != Reason.RUNNING:  # the usual start is not worth a request
+        events.record(
+            TRIAL, new, _KATIB_EVENTS.get(reason, reason), message, warning=state not in _GOOD_STATES
+        )
+
+
+def _state_of(trial: Trial) -> tuple[str, str]:
+    """Others may have written anything here, and a label holds only words that we know."""
+    if not trial.status.conditions:
+        return "Unknown", "Unknown"
+    last = trial.status.conditions[-1]
+    reason = last.reason.partition(".")[0]  # Katib appends the job's reason
+    return last.type if last.type in _STATES else "Unknown", reason if reason in _REASONS else "Unknown"

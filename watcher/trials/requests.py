@@ -1,0 +1,90 @@
+"""Carrying out the requests that `decide` asks for, and noting what their answers show."""
+
+from watcher.api.model import Json
+from watcher.api.trial import Trial
+from watcher.kinds.job import Job
+from watcher.kube.client import Client
+from watcher.kube.errors import PermanentError
+from watcher.kube.informer import Informer
+from watcher.kube.resource import Resource
+from watcher.telemetry.logs import Log
+from watcher.trials import actions
+from watcher.trials.facts import Learnt
+from watcher.trials.workloads import find_workload, read_workload
+
+log = Log(__name__)
+
+
+class Requests:
+    """For one Trial, on the kind that `jobs` follows."""
+
+    def __init__(
+        self, client: Client, trial: Trial, jobs: Informer[Job], workloads: Resource | None, learnt: Learnt
+    ) -> None:
+        self._client = client
+        self._trial = trial
+        self._jobs = jobs
+        self._resource = jobs.selection.resource
+        self._workloads = workloads
+        self._learnt = learnt
+
+    async def send(self, request: actions.Request) -> None:
+        match request:
+            case actions.CreateJobs(manifests):
+                for manifest in manifests:
+                    await self._create(manifest)
+            case actions.ReadJobs(names):
+                for name in names:
+                    await self.read(name)
+            case actions.PatchJob(job, change):
+                self._saw(await self._client.patch(self._resource, job, change))
+                self._log("job patched", job=job.name, change=change)
+            case actions.DeleteJobs(jobs, propagation):
+                for job in jobs:
+                    await self._client.delete(self._resource, job, propagation)
+                    self._log("job deleted", job=job.name)
+            case _:
+                assert self._workloads is not None
+                await self._send_about_workload(self._workloads, request)
+
+    async def read(self, name: str) -> None:
+        if raw := await self._client.get(self._resource, (self._trial.namespace, name)):
+            self._saw(raw)
+        else:
+            self._learnt.jobs[name] = None
+
+    async def _create(self, manifest: Json) -> None:
+        name = manifest["metadata"]["name"]
+        try:
+            self._saw(await self._client.create(self._resource, manifest))
+        except PermanentError as error:
+            if error.code != 409:
+                raise
+            await self.read(name)
+            if self._learnt.jobs[name] is None:
+                raise
+        else:
+            self._log("job created", job=name, kind=self._resource.kind.group_kind)
+
+    async def _send_about_workload(self, resource: Resource, request: actions.WorkloadRequest) -> None:
+        match request:
+            case actions.ReadWorkload(jobs):
+                self._learnt.workload = await find_workload(self._client, resource, jobs)
+                self._learnt.workload_read = True
+            case actions.SetWorkloadActive(workload, active):
+                patched = await self._client.patch(resource, workload, {"spec": {"active": active}})
+                self._learnt.workload = read_workload(patched)
+                self._log("workload patched", workload=workload.name, active=active)
+            case actions.DeleteWorkload(workload):
+                await self._client.delete(resource, workload)
+                self._learnt.workload = None
+                self._log("workload deleted", workload=workload.name)
+
+    def _saw(self, raw: bytes) -> None:
+        job = self._jobs.project(raw)
+        self._learnt.jobs[job.name] = job
+        if job.labelled:
+            self._jobs.remember(job)
+
+    def _log(self, message: str, **fields: object) -> None:
+        log.info(message, trial="/".join(self._trial.key), **fields)

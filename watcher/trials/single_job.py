@@ -1,0 +1,105 @@
+"""A Trial that runs as one job."""
+
+from watcher.api import labels
+from watcher.api.reasons import Reason
+from watcher.api.times import seconds_of
+from watcher.api.trial import JobRef
+from watcher.kinds.job import Job
+from watcher.trials import attempts, suspension
+from watcher.trials.actions import Action, CreateJobs, PatchJob, ReadJobs, Wait
+from watcher.trials.facts import Facts
+from watcher.trials.manifest import job_manifest, template_of
+from watcher.trials.names import job_name
+from watcher.trials.outcome import Judge
+from watcher.trials.status import Draft
+
+
+def advance(draft: Draft, facts: Facts) -> Action:
+    if draft.job is None:
+        return _start(draft, facts)
+    return _follow(draft, facts, draft.job)
+
+
+def restore_label(job: Job) -> PatchJob:
+    return PatchJob(job, {"metadata": {"labels": {labels.TRIAL_UID: job.trial_uid}}})
+
+
+def _start(draft: Draft, facts: Facts) -> Action:
+    trial, profile = draft.trial, facts.access.profile
+    template = template_of(trial)
+    name = job_name(trial, draft.next_attempt_number, profile, template)
+
+    # A job may exist that status does not record: we crashed, or Katib made it.
+    made = facts.last_state(name)
+    if made is None and draft.attempt is None:
+        made = next(iter(facts.jobs.values()), None)
+    if made is not None:
+        attempts.begin(draft, facts, made.name, made.uid)
+        return advance(draft, facts)
+
+    if action := attempts.interruption(draft):
+        return action
+    if action := attempts.clear_the_way(draft, facts, list(facts.jobs.values())):
+        return action
+    if action := attempts.bar_to_start(draft, facts):
+        return action
+    if trial.has_foreign_status and name != trial.name and trial.name not in facts.learnt.jobs:
+        return ReadJobs((trial.name,))  # Katib never shortens a name
+    if holder := facts.learnt.jobs.get(name):
+        return attempts.name_is_held(draft, holder)
+    return CreateJobs((job_manifest(trial, template, profile, name),))
+
+
+def _follow(draft: Draft, facts: Facts, recorded: JobRef) -> Action:
+    attempts.keep_template(draft)
+    draft.take_results(facts.report)
+    judge = Judge.of(draft.trial.spec, facts.access.profile)
+    what = f"{recorded.kind} {recorded.name}"
+
+    job = facts.last_state(recorded.name, recorded.uid)
+    ending = job and judge.ending(job)
+    exists = job is not None and job is facts.jobs.get(recorded.name)
+    if job and exists and not job.labelled and not job.terminating:
+        return restore_label(job)
+    if ending and ending.succeeded:
+        return attempts.succeed(draft, facts, f"{what} has succeeded.{ending.detail}")
+    if ending:
+        return attempts.fail(draft, Reason.FAILED, f"{what} has failed.{ending.detail}")
+    if action := attempts.interruption(draft):
+        return action
+    if facts.access.installed is None:
+        return attempts.fail(draft, Reason.JOB_LOST, f"{what} was deleted with its CRD before it ended.")
+    if facts.access.cannot_watch:
+        return draft.waiting(facts.access.cannot_watch)
+    if not exists and recorded.name not in facts.learnt.jobs:
+        return ReadJobs((recorded.name,))
+    if job is None or not exists or job.terminating:
+        return attempts.fail(
+            draft,
+            Reason.JOB_LOST,
+            f"{what} was deleted, or taken from the Trial, before it ended. "
+            "spec.retryLimit runs such a job again.",
+        )
+    return _while_it_runs(draft, facts, job, judge, what)
+
+
+def _while_it_runs(draft: Draft, facts: Facts, job: Job, judge: Judge, what: str) -> Action:
+    if action := suspension.follow_spec(draft, facts, [job]):
+        return action
+    if suspension.is_held(job, facts.access.profile):
+        return suspension.held_by_others(draft, job)
+    if facts.report and facts.report.obstacle:
+        draft.notes.append(facts.report.obstacle.message)
+
+    wait = Wait()
+    if not job.has_status and draft.attempt:
+        seconds = seconds_of(draft.attempt.start_time, draft.now) + facts.stall_seconds - draft.now
+        if seconds > 0:
+            wait = Wait(seconds)
+        else:
+            draft.notes.append(
+                "The job has no status yet, so its operator may not be running or may not watch this "
+                "namespace. Look at the operator's pods and at the job's Events."
+            )
+    draft.notes.append(judge.note(job))
+    return draft.running(f"{what} is running.", wait)

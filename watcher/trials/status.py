@@ -1,0 +1,164 @@
+"""The next status of a Trial: Katib's order of conditions, the attempts, and the clock of the deadline."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from watcher.api import limits
+from watcher.api.conditions import Obstacle, find, holds, with_current
+from watcher.api.reasons import Reason, State
+from watcher.api.results import Report
+from watcher.api.text import shorten
+from watcher.api.times import precise_stamp, seconds_of, stamp
+from watcher.api.trial import Attempt, JobRef, Trial, TrialStatus
+from watcher.trials.actions import Wait, WriteStatus
+
+_MOST_WARNINGS = 5
+
+
+class Draft:
+    """A status in the making. Its last step is one of the methods that return an action."""
+
+    def __init__(self, trial: Trial, now: float) -> None:
+        self.trial = trial
+        self.now = now
+        self.status = trial.status
+        self.notes: list[str] = []  # sentences for the current condition's message
+
+    @property
+    def changed(self) -> bool:
+        return self.status != self.trial.status
+
+    @property
+    def attempt(self) -> Attempt | None:
+        return self.status.attempts[-1] if self.status.attempts else None
+
+    @property
+    def next_attempt_number(self) -> int:
+        return self.attempt.number + 1 if self.attempt else 1
+
+    @property
+    def job(self) -> JobRef | None:
+        """The job of the attempt that has not ended."""
+        return None if self.attempt and self.attempt.completion_time else self.status.job
+
+    @property
+    def seconds_left(self) -> float | None:
+        deadline = self.trial.spec.active_deadline_seconds
+        return None if deadline is None else deadline - self._active_seconds()
+
+    def set(self, **changes: Any) -> None:
+        self.status = replace(self.status, **changes)
+
+    def set_internal(self, **changes: Any) -> None:
+        self.set(internal=replace(self.status.internal or self.trial.internal, **changes))
+
+    def begin_attempt(self, job: JobRef) -> None:
+        attempt = Attempt(self.next_attempt_number, job.name, stamp(self.now))
+        self.set(job=job, attempts=(*self.status.attempts, attempt)[-limits.ATTEMPTS_KEPT :])
+
+    def end_attempt(self, reason: Reason, message: str) -> None:
+        if self.attempt and not self.attempt.completion_time:
+            ended = replace(
+                self.attempt,
+                completion_time=stamp(self.now),
+                reason=str(reason),
+                message=shorten(message, 500),
+            )
+            self.set(attempts=(*self.status.attempts[:-1], ended))
+        if self.status.internal:
+            self.set_internal(paused="", members=())
+
+    def take_results(self, report: Report | None) -> None:
+        if report is None:
+            return
+        self.notes += report.notes
+        if report.observation is not None:
+            self.set(observation=report.observation)
+        if report.progress is not None:
+            self.set_internal(progress=report.progress)
+
+    def drop_results(self) -> None:
+        self.set(observation=None)
+        if self.status.internal:
+            self.set_internal(progress=None)
+
+    def running(self, message: str, wait: Wait | None = None) -> WriteStatus | Wait:
+        self._leave_suspension("The Trial is no longer suspended.")
+        self._condition(State.RUNNING, True, Reason.RUNNING, self._with_notes(message))
+        if not self.status.active_since:
+            self.set(active_since=precise_stamp(self.now))
+        wait = wait or Wait()
+        timers = [seconds for seconds in (wait.seconds, self.seconds_left) if seconds is not None]
+        return self.save() or Wait(min(timers, default=None), wait.back_off)
+
+    def waiting(self, obstacle: Obstacle, wait: Wait | None = None) -> WriteStatus | Wait:
+        self._leave_suspension("The Trial waits for something else.")
+        self._stop_clock()
+        self._condition(State.RUNNING, False, obstacle.reason, self._with_notes(obstacle.message))
+        return self.save() or wait or Wait()
+
+    def suspended(self, reason: Reason, message: str, wait: Wait | None = None) -> WriteStatus | Wait:
+        self._stop_running(reason)
+        self._condition(State.SUSPENDED, True, reason, self._with_notes(message))
+        return self.save() or wait or Wait()
+
+    def finished(self, state: State, reason: Reason, message: str) -> WriteStatus:
+        self.end_attempt(reason, message)
+        if state == State.FAILED:
+            self.drop_results()
+        if self.status.internal:
+            self.set_internal(template="")
+        self._leave_suspension("The Trial has ended.")
+        self._stop_running(reason)
+        self._condition(state, True, reason, self._with_notes(message))
+        self.set(completion_time=stamp(self.now), observed_generation=self.trial.generation)
+        return WriteStatus(self.status)
+
+    def save(self) -> WriteStatus | None:
+        """The write, if there is anything to write."""
+        self._note_creation()
+        self.set(observed_generation=self.trial.generation)
+        return WriteStatus(self.status) if self.changed else None
+
+    def _note_creation(self) -> None:
+        if not holds(self.status.conditions, State.CREATED):
+            others = tuple(each for each in self.status.conditions if each.type != State.CREATED)
+            created = with_current((), State.CREATED, True, Reason.CREATED, "Trial is created", self.now)
+            self.set(conditions=(*created, *others))
+        if not self.status.start_time:
+            self.set(start_time=stamp(self.now))
+
+    def _condition(self, state: State, true: bool, reason: str, message: str) -> None:
+        self._note_creation()
+        self.set(conditions=with_current(self.status.conditions, state, true, reason, message, self.now))
+
+    def _stop_running(self, reason: str) -> None:
+        self._stop_clock()
+        running = find(self.status.conditions, State.RUNNING)
+        kept = running.reason if running else reason
+        self._condition(State.RUNNING, False, kept, "The Trial is not running.")
+
+    def _leave_suspension(self, message: str) -> None:
+        if holds(self.status.conditions, State.SUSPENDED):
+            self._condition(State.SUSPENDED, False, Reason.RESUMED, message)
+
+    def _active_seconds(self) -> float:
+        since = seconds_of(self.status.active_since, default=self.now)
+        return self.status.active_seconds + max(0.0, self.now - since)
+
+    def _stop_clock(self) -> None:
+        if self.status.active_since:
+            self.set(active_seconds=round(self._active_seconds(), 3), active_since=None)
+
+    def _with_notes(self, message: str) -> str:
+        return " ".join([message, *filter(None, self.notes), *_warnings(self.trial, self.status)])
+
+
+def _warnings(trial: Trial, status: TrialStatus) -> list[str]:
+    warnings = [f"Warning: unknown key {key} is ignored." for key in trial.unknown_keys[:_MOST_WARNINGS]]
+    if trial.status.job:  # before that, an error fails the Trial
+        warnings += [f"Warning: an edit is ignored. {error}." for error in trial.errors[:_MOST_WARNINGS]]
+    if status.internal and status.internal.template_hash not in ("", trial.template_hash):
+        warnings.append("Warning: spec.runSpec was edited after the job was made; the edit is ignored.")
+    return warnings
