@@ -1,0 +1,16 @@
+ARG BASE=python:3.12-slim
+
+FROM ${BASE} AS build
+COPY setup.cfg pyproject.toml README.md LICENSE /source/
+COPY deploy/crds /source/deploy/crds
+COPY watcher /source/watcher
+RUN python -m venv /opt/trial-watcher \
+    && /opt/trial-watcher/bin/pip install --no-cache-dir /source
+
+FROM ${BASE}
+COPY --from=build /opt/trial-watcher /opt/trial-watcher
+ENV PATH=/opt/trial-watcher/bin:$PATH PYTHONUNBUFFERED=1
+USER 65532:65532
+EXPOSE 8080
+ENTRYPOINT ["trial-watcher"]
+CMD ["run", "--listen=:8080"]

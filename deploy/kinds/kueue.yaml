@@ -1,0 +1,11 @@
+# To suspend a job that Kueue manages, and to release the quota of a pod group that has failed.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: trial-watcher-kueue
+  labels:
+    trial-watcher/aggregate-to-controller: "true"
+rules:
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [workloads]
+    verbs: [get, list, patch, delete]

@@ -1,0 +1,18 @@
+# The CRDs are in crds/ and not here, so that deleting this base keeps every Trial and running job.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - namespace.yaml
+  - rbac.yaml
+  - user-roles.yaml
+  - kinds
+  - ../config
+  - deployment.yaml
+  - service.yaml
+labels:
+  - pairs:
+      app.kubernetes.io/part-of: trial-watcher
+images:
+  - name: trial-watcher
+    newName: trial-watcher
+    newTag: 0.1.0

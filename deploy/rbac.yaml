@@ -1,0 +1,53 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: trial-watcher
+  namespace: trial-watcher
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: trial-watcher
+rules:
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [list, watch]
+  - apiGroups: [kubeflow.org]
+    resources: [trials]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [kubeflow.org]
+    resources: [trials/status]
+    verbs: [patch]
+  # We set no finalizer. OwnerReferencesPermissionEnforcement asks for this to allow blockOwnerDeletion.
+  - apiGroups: [kubeflow.org]
+    resources: [trials/finalizers]
+    verbs: [update]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: trial-watcher
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: trial-watcher}
+subjects:
+  - {kind: ServiceAccount, name: trial-watcher, namespace: trial-watcher}
+---
+# The rights on job kinds: the sum of every ClusterRole with this label.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: trial-watcher-kinds
+aggregationRule:
+  clusterRoleSelectors:
+    - matchLabels:
+        trial-watcher/aggregate-to-controller: "true"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: trial-watcher-kinds
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: trial-watcher-kinds}
+subjects:
+  - {kind: ServiceAccount, name: trial-watcher, namespace: trial-watcher}

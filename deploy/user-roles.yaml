@@ -1,0 +1,21 @@
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: trial-watcher-viewer
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [kubeflow.org]
+    resources: [trials, experiments]
+    verbs: [get, list, watch]
+---
+# Not added to the built-in `edit` role: whoever may create a Trial may create every allowed kind of job
+# in that namespace, so bind it on purpose.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: trial-watcher-editor
+rules:
+  - apiGroups: [kubeflow.org]
+    resources: [trials, experiments]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
