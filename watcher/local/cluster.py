@@ -170,7 +170,7 @@ class LocalCluster:
 
     def _start_etcd(self, port: int) -> None:
         command = commands.etcd(self._binaries.etcd, port, self._state / "etcd", self._credentials)
-        self._launch("etcd", command).wait_until(lambda: self._request(port, "/version")[0] == 200)
+        self.launch("etcd", command).wait_until(lambda: self._request(port, "/version")[0] == 200)
 
     def _start_apiserver(self, port: int) -> None:
         command = commands.apiserver(
@@ -180,7 +180,7 @@ class LocalCluster:
             self._credentials,
             controllers=self._with_controllers,
         )
-        apiserver = self._launch("kube-apiserver", [*command, *self._apiserver_args])
+        apiserver = self.launch("kube-apiserver", [*command, *self._apiserver_args])
         apiserver.wait_until(lambda: self._request(port, "/readyz")[0] == 200)
         apiserver.wait_until(lambda: self._request(port, "/api/v1/namespaces/default")[0] == 200)
 
@@ -189,13 +189,13 @@ class LocalCluster:
         manager = None
         if self._with_controllers and (program := self._binaries.controller_manager):
             command = commands.controller_manager(program, self._kubeconfig_of("controller-manager"))
-            manager = self._launch("kube-controller-manager", command)
+            manager = self.launch("kube-controller-manager", command)
         if self._with_node:
             ready_file = self._state / "node-ready"
             ready_file.unlink(missing_ok=True)
             pods = self._state / "pods"
             command = commands.node(self._kubeconfig_of("node"), self._credentials, pods, ready_file)
-            self._launch("node", command).wait_until(ready_file.exists)
+            self.launch("node", command).wait_until(ready_file.exists)
         if manager:
             account = "/api/v1/namespaces/default/serviceaccounts/default"
             manager.wait_until(lambda: self._request(self._port, account)[0] == 200)
@@ -204,7 +204,8 @@ class LocalCluster:
         path = self._state / "credentials" / f"{user}.kubeconfig"
         return self._credentials.write_kubeconfig(path, self.server, user)
 
-    def _launch(self, name: str, command: Sequence[str | Path]) -> Component:
+    def launch(self, name: str, command: Sequence[str | Path]) -> Component:
+        """Starts a program that ends with the cluster."""
         if failed := self._components.pop(name, None):
             failed.stop()
         self._components[name] = Component(name, command, self._state / "logs", self._reaper)
@@ -214,9 +215,8 @@ class LocalCluster:
         # The node ends its pods, and etcd closes its files. The others have nothing to save, and the API
         # server would wait a minute for open watches.
         grace = {"node": 5.0, "etcd": 2.0}
-        for name in ("node", "kube-controller-manager", "kube-apiserver", "etcd"):
-            if component := self._components.pop(name, None):
-                component.stop(grace.get(name, 0))
+        for name in sorted(self._components, key=lambda name: (name == "etcd", name == "kube-apiserver")):
+            self._components.pop(name).stop(grace.get(name, 0))
 
     def _request(self, port: int, path: str, *, apply: bytes | None = None) -> tuple[int, bytes]:
         """A GET or a server-side apply, as the administrator. The status is 0 when nothing answers."""

@@ -26,14 +26,14 @@ class PortTakenError(LocalClusterError):
 class Component:
     def __init__(self, name: str, command: Sequence[str | Path], logs: Path, reaper: Reaper) -> None:
         self.name = name
-        self._log_file = logs / f"{name}.log"
+        self.log_file = logs / f"{name}.log"
         self._reaper = reaper
         environment = {
             key: value for key, value in os.environ.items() if not key.upper().startswith(_DROPPED_VARIABLES)
         }
         environment[MARK_VARIABLE] = reaper.mark
         environment["PYTHONPATH"] = os.pathsep.join(sys.path)  # the node runs this very copy of the code
-        with self._log_file.open("ab") as log:
+        with self.log_file.open("ab") as log:
             self._log_start = log.tell()
             try:
                 self._process = subprocess.Popen(
@@ -50,6 +50,10 @@ class Component:
                     "on a file system that allows programs to run."
                 ) from error
         reaper.watch(self._process.pid)
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
 
     def wait_until(self, ready: Callable[[], bool]) -> None:
         deadline = time.monotonic() + _START_TIMEOUT
@@ -77,12 +81,12 @@ class Component:
 
     def _describe(self, what_happened: str) -> str:
         return (
-            f"The local cluster's {self.name} {what_happened}. Its log, {self._log_file}, ends with:\n"
+            f"The local cluster's {self.name} {what_happened}. Its log, {self.log_file}, ends with:\n"
             f"{self._log_tail()}\nRemove the cause and start the cluster again."
         )
 
     def _log_tail(self) -> str:
-        with self._log_file.open("rb") as log:
+        with self.log_file.open("rb") as log:
             log.seek(max(self._log_start, log.seek(0, os.SEEK_END) - 4000))
             lines = log.read().decode(errors="replace").splitlines()
         return "\n".join(f"  {line}" for line in lines[-15:])

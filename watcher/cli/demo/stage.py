@@ -1,0 +1,64 @@
+"""What the demo's acts share: a client, the running service, and ways to narrate and to wait."""
+
+import json
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+from kubernetes import config
+from kubernetes.dynamic import DynamicClient
+from kubernetes.dynamic.exceptions import NotFoundError
+from rich.console import Console
+from rich.padding import Padding
+
+from watcher.api.model import Json
+from watcher.local.cluster import LocalCluster
+from watcher.local.controller import Controller
+
+T = TypeVar("T")
+
+_PATIENCE = 90
+
+
+class Stage:
+    def __init__(self, cluster: LocalCluster, console: Console) -> None:
+        self.console = console
+        self.controller = Controller(cluster)
+        self._cluster = cluster
+        self._scenes = 0
+        api = config.new_client_from_config(str(cluster.kubeconfig))
+        self._client = DynamicClient(api, cache_file=str(cluster.directory / "discovery.json"))
+
+    def scene(self, title: str) -> None:
+        self._scenes += 1
+        self.console.print(f"\n{self._scenes}. {title}", style="bold")
+
+    def say(self, text: str, style: str = "") -> None:
+        self.console.print(Padding(text, (0, 0, 0, 3), expand=False), style=style)
+
+    def request(self, method: str, path: str, body: Json | None = None) -> Any:
+        """The answer as plain data, or None if there is no such object."""
+        content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        try:
+            response = self._client.request(method, path, body, content_type=content_type, serialize=False)
+        except NotFoundError:
+            return None
+        is_json = response.headers.get("Content-Type") == "application/json"
+        return json.loads(response.data) if is_json else response.data.decode(errors="replace")
+
+    def metric(self, name: str, **labels: str) -> float:
+        samples = self.controller.samples()
+        return sum(
+            each.value for each in samples if each.name == name and labels.items() <= each.labels.items()
+        )
+
+    def wait_for(self, what: str, probe: Callable[[], T | None]) -> T:
+        deadline = time.monotonic() + _PATIENCE
+        while not (value := probe()):
+            self._cluster.check()
+            if time.monotonic() > deadline:
+                log = self.controller.process.log_file.read_text(errors="replace")[-3000:]
+                raise click.ClickException(f"Waited {_PATIENCE} s for {what}. The service's log ends:\n{log}")
+            time.sleep(0.05)
+        return value

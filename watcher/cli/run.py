@@ -1,0 +1,88 @@
+"""`trial-watcher run`: the service."""
+
+import asyncio
+from contextlib import ExitStack
+from pathlib import Path
+
+import click
+
+from watcher import __version__
+from watcher.api.meta import DNS_LABEL
+
+
+def _address(context: click.Context, parameter: click.Parameter, value: str) -> tuple[str, int]:
+    host, colon, port = value.rpartition(":")
+    if not colon or not port.isdecimal() or int(port) > 65535:
+        raise click.BadParameter("must be HOST:PORT, such as 127.0.0.1:8080, or :8080 for all addresses")
+    return host.strip("[]"), int(port)
+
+
+def _namespaces(
+    context: click.Context, parameter: click.Parameter, value: tuple[str, ...]
+) -> tuple[str, ...]:
+    for name in value:
+        if not DNS_LABEL.fullmatch(name):
+            raise click.BadParameter(f"{name!r} is not the name of a namespace; repeat the flag for several")
+    return tuple(dict.fromkeys(value))
+
+
+@click.command("run", context_settings={"show_default": True})
+@click.option(
+    "--kubeconfig", metavar="FILE", help="Default: in-cluster, else KUBECONFIG, else ~/.kube/config."
+)
+@click.option("--config", type=click.Path(path_type=Path), help="The config file; edits apply at once.")
+@click.option(
+    "--listen",
+    metavar="HOST:PORT",
+    default="127.0.0.1:8080",
+    callback=_address,
+    help="Serves /metrics, /healthz and /readyz.",
+)
+@click.option(
+    "--namespace",
+    "-n",
+    "namespaces",
+    metavar="NS",
+    multiple=True,
+    callback=_namespaces,
+    help="Serve only this namespace; repeatable. Default: all.",
+)
+@click.option("--max-in-flight", type=click.IntRange(2, 1000), default=32, help="Most API requests at once.")
+@click.option("--log-format", type=click.Choice(["text", "json"]), default="text")
+@click.option("--log-level", type=click.Choice(["debug", "info", "warning", "error"]), default="info")
+def command(
+    kubeconfig: str | None,
+    config: Path | None,
+    listen: tuple[str, int],
+    namespaces: tuple[str, ...],
+    max_in_flight: int,
+    log_format: str,
+    log_level: str,
+) -> None:
+    """Run the service."""
+    from watcher.config.documents import DocumentError
+    from watcher.config.reloading import ConfigSource
+    from watcher.kube.credentials import CredentialsError
+    from watcher.kube.scope import Scope
+    from watcher.service import Options, run_service
+    from watcher.telemetry.logs import Log, configure_logging
+    from watcher.telemetry.probes import Health, serve
+
+    configure_logging(log_format, log_level)
+    try:
+        source = ConfigSource(config)
+    except DocumentError as error:
+        raise click.ClickException(f"config file {config}: {error}") from None
+    health = Health()
+    with ExitStack() as stack:
+        try:
+            port = stack.enter_context(serve(*listen, health))
+        except OSError as error:
+            raise click.ClickException(
+                f"cannot listen on {listen[0]}:{listen[1]}: {error.strerror}. Choose another with --listen."
+            ) from None
+        Log(__name__).info("starting", version=__version__, host=listen[0], port=port)
+        try:
+            asyncio.run(run_service(source, Options(kubeconfig, Scope(namespaces), max_in_flight), health))
+        except CredentialsError as error:
+            raise click.ClickException(str(error)) from None
