@@ -1,0 +1,1 @@
+"""What integration tests share: an administrator's client, the service as a process, and a faulty network."""
