@@ -25,6 +25,13 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
+  # Metrics come from the logs of a job's pods.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -80,6 +80,7 @@ class Service:
 
     def _reconfigure(self, config: Config) -> None:
         self._trial_controller.kinds.reconfigure(config)
+        self._trial_controller.results.set_idle_seconds(config.idle_seconds)
 
     def _missing_catalog(self) -> str:
         informer = self._catalog.informer

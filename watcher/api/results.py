@@ -84,3 +84,4 @@ class Report(NamedTuple):
     obstacle: Obstacle | None = None  # why logs cannot be read now
     notes: tuple[str, ...] = ()  # sentences for the Trial's message
     why_missing: str = ""  # explains MetricsUnavailable
+    following: bool = False  # the collector has yet to be told that the job has ended

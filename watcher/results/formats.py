@@ -23,7 +23,6 @@ _MISSING_COLLECTORS = {
     "PrometheusMetric": "this controller scrapes no pods",
     "None": "a Trial with an objective needs its metrics",
 }
-_MATCHES_BETWEEN_CLOCK_READS = 4
 
 
 class TooCostlyError(Exception):
@@ -65,18 +64,18 @@ class TextFormat:
 
 
 class _Budget:
+    """Counts processor time, so that a busy machine does not look like a costly filter."""
+
     def __init__(self) -> None:
-        self._matches = 0
+        self._unmetered_until = time.monotonic() + limits.FILTER_SECONDS / 10  # that clock is slow to read
         self._deadline = 0.0
 
     def spend(self) -> None:
-        self._matches += 1
-        if self._matches % _MATCHES_BETWEEN_CLOCK_READS:
+        if time.monotonic() < self._unmetered_until:
             return
-        now = time.thread_time()  # a busy machine must not look like a costly filter
-        if not self._deadline:
-            self._deadline = now + limits.FILTER_SECONDS
-        elif now > self._deadline:
+        now = time.thread_time()
+        self._deadline = self._deadline or now + limits.FILTER_SECONDS
+        if now > self._deadline:
             raise TooCostlyError
 
 

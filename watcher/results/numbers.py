@@ -11,7 +11,9 @@ _WRAPPER = r"(?:(?:tf\.)?[tT]ensor|[aA]rray|Decimal|(?:np|numpy)\.\w+)\("
 # A list is a value only if it holds one number.
 PATTERN = rf"""(?:{_WRAPPER})?(?:\[+ ?{_NUMBER} ?\]|["']?{_NUMBER})"""
 
-_PLAIN = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|nan|infinity|inf)", re.ASCII | re.IGNORECASE)
+_PLAIN = re.compile(
+    r"[+-]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?|nan|infinity|inf)", re.ASCII | re.IGNORECASE
+)
 _OPENING = re.compile(rf"""(?:{_WRAPPER})?[\[ "']*""", re.ASCII)
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?", re.ASCII)
 _TO_PLAIN = str.maketrans({",": ".", "_": None, "d": "e", "D": "e"})

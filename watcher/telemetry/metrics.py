@@ -55,6 +55,10 @@ RECONCILE_ERRORS = Counter(
 )
 EVENTS_DROPPED = Counter("trial_watcher_events_dropped_total", "Kubernetes Events that were not stored.")
 
+LOG_STREAMS = Gauge("trial_watcher_log_streams", "Containers whose logs are being read for metrics.")
+LOG_BYTES = Counter("trial_watcher_log_bytes_total", "Bytes of logs read for metrics.")
+LOG_GAPS = Counter("trial_watcher_log_gaps_total", "Trials of whose logs a part may have been missed.")
+
 QUEUE_DEPTH = Gauge("workqueue_depth", "Keys that wait for a worker.", ["name"])
 QUEUE_ADDS = Counter("workqueue_adds_total", "Keys added.", ["name"])
 QUEUE_RETRIES = Counter("workqueue_retries_total", "Keys added again after a back-off.", ["name"])

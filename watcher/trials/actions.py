@@ -22,6 +22,11 @@ class Settled:
 
 
 @dataclass(frozen=True, slots=True)
+class FinishReading:
+    """The job has succeeded, so its logs are to be read to their end."""
+
+
+@dataclass(frozen=True, slots=True)
 class WriteStatus:
     status: TrialStatus
 
@@ -66,4 +71,4 @@ class DeleteWorkload:
 
 WorkloadRequest = ReadWorkload | SetWorkloadActive | DeleteWorkload
 Request = CreateJobs | ReadJobs | PatchJob | DeleteJobs | WorkloadRequest
-Action = Wait | Settled | WriteStatus | Request
+Action = Wait | Settled | FinishReading | WriteStatus | Request

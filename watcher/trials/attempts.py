@@ -5,7 +5,7 @@ from watcher.api.reasons import Reason, State
 from watcher.api.times import seconds_of
 from watcher.api.trial import JobRef
 from watcher.kinds.job import Job
-from watcher.trials.actions import Action, DeleteJobs, ReadJobs, Wait
+from watcher.trials.actions import Action, DeleteJobs, FinishReading, ReadJobs, Wait
 from watcher.trials.cleanup import release_group
 from watcher.trials.facts import Facts
 from watcher.trials.manifest import held_back_ttl, template_text
@@ -53,10 +53,14 @@ def succeed(draft: Draft, facts: Facts, message: str) -> Action:
     if not report.complete:
         if draft.trial.spec.stop and (stopped := interruption(draft)):
             return stopped
+        if report.following:
+            return FinishReading()
         if report.obstacle:
             return draft.waiting(report.obstacle)
-        # The end of the log wakes us. A write before that is needed only to record the job.
-        return Wait() if draft.job == draft.trial.status.job else draft.running(f"{message} Reading its log.")
+        # The end of the log wakes us. A write before that is needed only to record the job, or for news.
+        if draft.job == draft.trial.status.job and not draft.notes:
+            return Wait()
+        return draft.running(f"{message} Reading its log.")
     observation = draft.status.observation
     if observation and observation.of(objective.objective_metric_name):
         return draft.finished(State.SUCCEEDED, Reason.SUCCEEDED, message)

@@ -22,6 +22,7 @@ from watcher.kube.informer import Informer
 from watcher.kube.queue import Requeue, WorkQueue
 from watcher.kube.resource import TRIALS
 from watcher.kube.scope import Scope, ScopedCache
+from watcher.results.collector import Collector
 from watcher.telemetry.logs import Log
 from watcher.telemetry.probes import Health
 from watcher.trials import actions, reporting
@@ -65,6 +66,7 @@ class TrialController:
         self._memory: dict[Key, _Memory] = {}
         self._queue = WorkQueue("trials", self._reconcile, workers, self._lane_of)
         self.kinds = JobKinds(client, catalog, config, scope, health, listener=self)
+        self.results = Collector(client, catalog, scope, health, config.idle_seconds, self._queue.add)
         self._abandoned = AbandonedGroups(client, self.kinds, scope, trials.get)
 
     async def run(self) -> None:
@@ -129,6 +131,8 @@ class TrialController:
                     return None
                 case actions.WriteStatus(status):
                     await self._write_status(trial, status)
+                case actions.FinishReading():
+                    self.results.finish(key)
                 case _:
                     assert requests is not None
                     await self._send(trial, requests, action, learnt)
@@ -137,6 +141,7 @@ class TrialController:
 
     def _forget(self, key: Key) -> None:
         self.kinds.release(key)
+        self.results.forget(key)
         if memory := self._memory.get(key):
             memory.departed.clear()
             if not memory.deleted:
@@ -167,7 +172,10 @@ class TrialController:
         for name, job in jobs.items():
             if job.uid in memory.deleted:
                 jobs[name] = replace(job, terminating=True)
-        facts = Facts(access, jobs, memory.departed, learnt, workloads, None, self.kinds.config.stall_seconds)
+        report = self.results.report(trial, access.profile, [job.uid for job in jobs.values()])
+        facts = Facts(
+            access, jobs, memory.departed, learnt, workloads, report, self.kinds.config.stall_seconds
+        )
         return facts, requests
 
     async def _acquire(self, trial: Trial) -> tuple[Access, Informer[Job] | None]:

@@ -5,6 +5,7 @@ from watcher.api.meta import POD
 from watcher.api.reasons import Reason, State
 from watcher.api.trial import Trial
 from watcher.kinds.profiles import Profile
+from watcher.results import check_collector, check_primary_container
 from watcher.trials import pod_group, single_job
 from watcher.trials.actions import Action, Request, Settled, Wait
 from watcher.trials.cleanup import clean_up
@@ -32,7 +33,11 @@ def check_trial(trial: Trial, profile: Profile) -> None:
     """Everything that can be found wrong with a Trial without a cluster."""
     if trial.errors:
         raise InvalidSpecError("; ".join(trial.errors[:5]))
-    template_of(trial)
+    spec = trial.spec
+    check_primary_container(
+        spec.primary_container_name, template_of(trial), profile, "spec.primaryContainerName"
+    )
+    check_collector(spec.objective, spec.metrics_collector, "spec.metricsCollector")
     if trial.spec.pod_group and trial.kind != POD:
         raise InvalidSpecError("spec.podGroup needs a v1 Pod as spec.runSpec: remove it, or use a Pod")
 

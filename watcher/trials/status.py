@@ -73,8 +73,8 @@ class Draft:
         if report is None:
             return
         self.notes += report.notes
-        if report.observation is not None:
-            self.set(observation=report.observation)
+        if report.observation is not None or report.progress is not None:
+            self.set(observation=report.observation)  # None again once a failed run's values are removed
         if report.progress is not None:
             self.set_internal(progress=report.progress)
 

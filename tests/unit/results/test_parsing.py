@@ -1,0 +1,216 @@
+"""Logs as training scripts print them."""
+
+import io
+import math
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from rich.console import Console
+
+from tests.unit.results.logs import read, values
+from watcher.api import limits
+from watcher.api.results import Metric
+from watcher.results.lines import Splitter
+
+KATIB_FILTER = r"([\w|-]+)\s*=\s*([+-]?\d*(\.\d+)?([Ee][+-]?\d+)?)"
+PIECE = limits.LOG_PIECE_BYTES
+
+
+@pytest.mark.parametrize(
+    ("printed", "stored"),
+    [
+        *(
+            (same, same)
+            for same in ["-7.5e-05", "888.33", "1e-5", ".98", "1.e-3", "+2", "1E+03", "0.50", "007"]
+        ),
+        ("tensor(0.3, device='cuda:0')", "0.3"),
+        ("tensor([0.25])", "0.25"),
+        ("tf.Tensor(0.3, shape=(), dtype=float32)", "0.3"),
+        ("np.float64(1e-07)", "1e-07"),
+        ("Array(2., dtype=float32)", "2"),
+        ("[0.4]", "0.4"),
+        ('"0.5"', "0.5"),
+        ("93.5%", "93.5"),
+        ("0.5.", "0.5"),
+        ("0.5,acc=2", "0.5"),
+        ("3, 4", "3"),
+        ("1,234.5", "1234.5"),
+        ("1,234,567", "1234567"),
+        ("0,125", "0.125"),
+        ("12,5", "12.5"),
+        ("1_000", "1000"),
+        ("1.5D-03", "1.5e-03"),
+        ("\N{MINUS SIGN}0.5", "-0.5"),
+        ("0." + "3" * 100, "0.3333333333333333"),
+    ],
+)
+def test_spellings_of_a_number(printed, stored):
+    assert read(f"loss={printed}\n").observation.metrics == (Metric("loss", stored, stored, stored),)
+
+
+@pytest.mark.parametrize(
+    "printed", ["", "None", "info", "0x7f3a", "[0.1, 0.2]", "Huber(1.0)", "1,2,3", "\u0663", "9" * 5000]
+)
+def test_what_is_no_number_is_no_value(printed):
+    assert read(f"loss={printed}\n").observation is None
+
+
+@pytest.mark.parametrize("filters", [(), (r"(\w+)=(\S+)",), (KATIB_FILTER,)])
+@pytest.mark.parametrize("printed", ["nan", "NaN", "-inf", "Infinity", "tensor(nan)"])
+def test_a_value_that_is_not_finite_never_counts(printed, filters):
+    report = read(f"loss=0.5\nloss={printed}\nloss=1e999\n", filters=filters)
+    assert report.observation.metrics == (Metric("loss", "0.5", "0.5", "0.5"),)
+    assert values(report) == [0.5]
+    assert "not finite" in report.notes[0]
+
+
+@given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=20))
+def test_every_float_is_read_exactly(printed):
+    report = read("".join(f"loss={value}\n" for value in printed))
+    metric = report.observation.of("loss")
+    assert values(report) == printed
+    assert (float(metric.min), float(metric.max)) == (min(printed), max(printed))
+    assert math.isfinite(report.progress.history["loss"][-1].mean)
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        b"loss=0.9\rloss=0.5",
+        b"loss=0.9\r\nloss=0.5\r\n",
+        b"loss = 0.9 | loss\t=\t0.5",
+        b"epoch=1|loss=0.9|loss=0.5",
+        b"loss=0.9loss=0.5",
+        b"loss=0.9\b\b\b\b\b\b\b\bloss=0.5",
+        b"\x1b[2K\x1b[1Gloss=0.9\x1b[1G12 loss=0.5\x1b[?25h",
+        b"\x1b[1;32mloss\x1b(B\x1b[m=\x1b[38;5;9m0\x1b[0m.9\n\x1b[01m\x1b[Klo\x1b[m\x1b[Kss=0.5",
+        b"\x1b]0;loss=7\x07loss=0.9 \x1b]8;;file:///a\x1b\\loss\x1b]8;;\x1b\\=0.5",
+        " 50%|█████     | 1/2 [00:01<00:01, 1it/s, loss=0.9]\r100%|██| 2/2 [00:02, loss=0.5]\n".encode(),
+        b"\xff\xfe\x80 loss=0.9 \xe2\x28\n\x00\x00loss=0.5",
+        *("loss=0.9\r\nloss=0.5\r\n".encode(name) for name in ["utf-8-sig", "utf-16", "utf-16-be", "utf-32"]),
+        *("損失 loss=0.9\n損失 loss=0.5".encode(name) for name in ["shift-jis", "gbk"]),
+    ],
+)
+@pytest.mark.parametrize("chunk", [1, 7, 4096])
+def test_terminal_codes_line_ends_and_encodings(log, chunk):
+    report = read(log, chunk=chunk)
+    assert values(report) == [0.9, 0.5]
+    assert report.observation.of("loss").latest == "0.5"
+
+
+def test_what_rich_highlights():
+    terminal = io.StringIO()
+    Console(file=terminal, force_terminal=True, no_color=False).log("loss=-1.5e-03 acc=0.75")
+    assert "\x1b[" in terminal.getvalue()
+    report = read(terminal.getvalue(), "loss", "acc")
+    assert (values(report), values(report, "acc")) == ([-0.0015], [0.75])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "latin-1", "utf-16"])
+def test_a_name_outside_ascii(encoding):
+    assert values(read("précision=0.5\n".encode(encoding), "précision"), "précision") == [0.5]
+
+
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [
+        (["loss"], {"loss": [1, 2]}),
+        (["val/loss"], {"val/loss": [1]}),
+        (["loss", "val/loss"], {"loss": [2], "val/loss": [1]}),
+        (["val_loss", "top-1 acc (%)", "recall@5"], {"val_loss": [3], "top-1 acc (%)": [6], "recall@5": [7]}),
+    ],
+)
+def test_the_longest_declared_name_that_starts_a_word_wins(names, expected):
+    report = read("val/loss=1 loss=2 val_loss=3 --loss=4 LOSS=5 loss2=8 top-1 acc (%)=6 recall@5=7", *names)
+    assert {name: values(report, name) for name in report.progress.history} == expected
+
+
+def test_a_metric_never_seen_is_unavailable():
+    assert read("loss=1", "loss", "acc").observation.metrics[1] == Metric("acc", *["unavailable"] * 3)
+
+
+def test_filters_replace_the_default_and_count_a_value_once_in_the_order_printed():
+    filters = [
+        r"(\w+) is (\S+)",
+        r"\{metricName: ([\w|-]+), metricValue: ((-?\d+)(\.\d+)?)\}",
+        r"(loss) is (.)",
+    ]
+    report = read("loss=9 {metricName: loss, metricValue: -0.5} loss is 2", filters=filters)
+    assert values(report) == [-0.5, 2]
+
+
+def test_a_filter_may_have_anchors_and_groups_that_match_nothing():
+    assert values(read("loss:\r\n:4\nloss: 3 \r\nx loss:5", filters=[r"^(\w+)?:(.+)?$"])) == [3]
+
+
+def test_a_filter_that_takes_quadratic_time_is_cut_off(monkeypatch):
+    monkeypatch.setattr(limits, "FILTER_SECONDS", 0.001)
+    report = read("loss1" * 3000 + "\nloss2\n", filters=[r"(loss)(\d.*!|\d)"])
+    assert values(report) == [2]
+    assert "simplify metricsFormat" in report.notes[0]
+
+
+def test_json_lines_hold_numbers_or_strings_and_a_bad_line_is_skipped():
+    lines = ['{"loss": 0.30}', '{"loss": 0.', '{"loss": "0.2", "acc": 1}', '{"loss": NaN}', '{"loss": true}']
+    lines += ['{"loss": [1]}', "[1]", '{"a":' * 3000, '{"loss": 1e-1}']
+    report = read("\n".join(lines), "loss", "acc", file_format="JSON")
+    assert report.observation.metrics == (
+        Metric("loss", "1e-1", "0.30", "1e-1"),
+        Metric("acc", "1", "1", "1"),
+    )
+    assert values(report) == [0.3, 0.2, 0.1]
+
+
+@pytest.mark.parametrize("offset", range(-40, 3))
+def test_a_value_across_a_cut_in_a_long_line_counts_once(offset):
+    log = "." * (PIECE + offset) + "\x1b[1mloss\x1b[0m = 0.12345 val_loss=7 " + "." * 3 * PIECE + "loss=2"
+    assert values(read(log)) == [0.12345, 2]
+
+
+def test_a_line_without_end_takes_bounded_memory():
+    splitter = Splitter()
+    emitted = sum(len(piece.text) for _ in range(500) for piece in splitter.feed(b"x" * 10_000))
+    assert 5_000_000 - emitted <= PIECE + limits.LOG_MATCH_BYTES
+
+
+FRAGMENTS = [b"\n", b"\r", b"\r\n", b"loss=", b"1", b".5", b" ", b"\x1b[", b"m", b"\xe2\x96", b"\0"]
+
+
+@given(
+    st.lists(st.sampled_from([*FRAGMENTS, b"." * PIECE, b"." * 1023]) | st.binary(max_size=4), max_size=40),
+    st.lists(st.integers(1, 20_000), min_size=1),
+)
+def test_pieces_do_not_depend_on_how_bytes_arrive(fragments, sizes):
+    log = b"".join(fragments)
+    whole, split = Splitter(), Splitter()
+    pieces, rest = [], log
+    for size in [*sizes, len(log)]:
+        pieces += split.feed(rest[:size])
+        rest = rest[size:]
+    assert pieces + split.finish() == whole.feed(log) + whole.finish()
+    assert read(log, chunk=max(sizes[0], 50)) == read(log)
+
+
+@pytest.mark.parametrize(
+    ("log", "name", "expected"),
+    [
+        ("using val_loss to stop\nlr=3\n10/10 - val_loss: 0.89\n", "val_loss", "'10/10 - val_loss: 0.89'"),
+        ("Accuracy=0.9", "accuracy", "'Accuracy=0.9'. Print accuracy=<number>"),
+        ("hello\nacc=0.9", "accuracy", "'acc=0.9'"),
+        ('{"loss": 0.3}', "loss", "format to JSON"),
+        ("loss=nan", "loss", "'loss=nan'. Check why the training diverges"),
+        ("hello", "loss", "No line came close"),
+    ],
+)
+def test_a_missing_objective_shows_the_filter_and_the_closest_line(log, name, expected):
+    why = read(log, name).why_missing
+    assert "the default filter, name=number" in why
+    assert expected in why
+
+
+def test_a_near_miss_is_short_printable_and_shows_the_name():
+    report = read("█" * 3000 + "\x07\u202e loss: 0.3 " + "y" * 3000, filters=[r"(\w+)=(\d+)"])
+    line = report.progress.near_miss
+    assert len(line) == 200 and line.isprintable() and "loss: 0.3" in line
+    assert r"the filter '(\w+)=(\d+)'" in report.why_missing

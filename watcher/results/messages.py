@@ -1,0 +1,118 @@
+"""What a Trial's author is told about its pods and logs."""
+
+from collections.abc import Collection, Iterable
+
+from watcher.api import limits
+from watcher.api.conditions import Obstacle
+from watcher.api.labels import AGGREGATE_TO_SERVICE
+from watcher.api.reasons import Reason
+from watcher.api.text import quoted, shorten
+from watcher.kube.errors import ApiError
+from watcher.results.ledger import Flag, Ledger
+from watcher.results.pods import Life, Pod
+from watcher.results.target import MESH_PROXIES, Target
+
+_GRANT = f"grant the controller %s, in a ClusterRole labelled {AGGREGATE_TO_SERVICE}=true"
+_OF_FLAGS = {
+    Flag.ROTATED: "A log was rotated while it was not followed, so values may be missing.",
+    Flag.CUT_SHORT: "A log went away before it was read to its end, so values may be missing.",
+    Flag.NOT_FINITE: "Values of the objective that are not finite were skipped.",
+    Flag.TOO_COSTLY: "Lines on which the filter took too long were skipped; simplify metricsFormat.",
+}
+NO_PODS = (
+    "No pod whose owner references lead to the job was found, so no log was read; "
+    "make sure that the job runs pods in this cluster and keeps them until it has ended."
+)
+BACKLOG = (
+    f"Only {limits.OPEN_LOGS_PER_TRIAL} logs are read at a time; set primaryPodLabels to pick the pods that "
+    "print the metrics."
+)
+
+
+def log_obstacle(pod: Pod, error: ApiError) -> Obstacle:
+    return _obstacle(f"the log of pod {pod.name}", error, "get on pods and pods/log")
+
+
+def pods_obstacle(error: ApiError) -> Obstacle:
+    return _obstacle("the job's pods", error, "list and watch on pods")
+
+
+def owner_obstacle(pod: Pod, error: ApiError) -> Obstacle:
+    return _obstacle(f"the owners of pod {pod.name}", error, "get on that resource")
+
+
+def _obstacle(subject: str, error: ApiError, rights: str) -> Obstacle:
+    cause = f"Cannot read {subject}: {shorten(error.message, 400)}"
+    if error.denied_by_rbac:
+        return Obstacle(Reason.FORBIDDEN, f"{cause}; {_GRANT % rights}.")
+    return Obstacle(
+        Reason.LOGS_UNAVAILABLE, f"{cause}; this is retried, so check the API server and the pod's node."
+    )
+
+
+def of_flags(ledger: Ledger) -> tuple[str, ...]:
+    return tuple(message for flag, message in _OF_FLAGS.items() if flag in ledger.flags)
+
+
+def no_value(ledger: Ledger) -> str:
+    name = ledger.objective.objective_metric_name
+    missing = f"No finite value of {quoted(name)} was found with {ledger.format.description}."
+    line = ledger.near_miss.line
+    if not line:
+        return f"{missing} No line came close; print the metric to stdout or stderr."
+    if Flag.NOT_FINITE in ledger.flags:
+        remedy = "Check why the training diverges."
+    elif line.startswith("{") and line.endswith("}"):
+        remedy = "For JSON lines, set the collector's source.fileSystemPath.format to JSON."
+    else:
+        remedy = f"Print {name}=<number>, or set the collector's source.filter.metricsFormat to match."
+    return f"{missing} The closest line: {quoted(line)}. {remedy}"
+
+
+def no_primary(target: Target, pods: Collection[Pod]) -> str:
+    """Why none of the job's pods is read; empty if one is, or if there are none."""
+    if not pods or any(target.primary_container(pod) for pod in pods):
+        return ""
+    labelled = [pod for pod in pods if pod.has_labels(target.required_labels)]
+    if not labelled:
+        wanted = _listed(f"{name}={value}" for name, value in target.required_labels.items())
+        return f"No pod of the job has the primaryPodLabels {wanted}."
+    found = _listed(container.name for pod in labelled for container in pod.containers)
+    return f"No pod of the job has the container {quoted(target.required_container)}; they have: {found}."
+
+
+def failures(target: Target, pods: Iterable[Pod]) -> str:
+    """The newest failure of a primary container that the pods show, and how many there were."""
+    count, newest = 0, ""
+    for pod in sorted(pods, key=lambda pod: pod.version):
+        container = target.primary_container(pod)
+        if container and (how := container.failure or container.previous_failure):
+            count += container.restarts + bool(container.failure)
+            newest = f"Container {container.name} of pod {pod.name} failed ({shorten(how, 100)})"
+    if not count:
+        return ""
+    so_far = f", which makes {count} failures" if count > 1 else ""
+    return f"{newest}{so_far}; the values of a failed run do not count."
+
+
+def held_open(target: Target, pods: Iterable[Pod]) -> str:
+    for pod in sorted(pods, key=lambda pod: pod.name):
+        primary = target.primary_container(pod)
+        if primary is None or primary.life is not Life.ENDED or primary.failure or pod.terminating:
+            continue
+        others = [other.name for other in pod.containers if other.life is Life.RUNNING and not other.is_init]
+        if not others:
+            continue
+        held = f"Container {primary.name} has finished, but {_listed(others)} keeps pod {pod.name} running"
+        if MESH_PROXIES.isdisjoint(others):
+            return f"{held}."
+        return f"{held}; run the mesh's proxy as a native sidecar, or turn off its injection for this job."
+    return ""
+
+
+def outstaying(pod: Pod, container: str) -> str:
+    return f"The job has ended; waiting a while for container {container} of pod {pod.name} to end too."
+
+
+def _listed(names: Iterable[str]) -> str:
+    return shorten(", ".join(sorted(set(names))), 400)

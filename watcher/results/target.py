@@ -1,0 +1,89 @@
+"""Which pods and containers speak for one attempt of a Trial. No I/O."""
+
+from typing import NamedTuple
+
+from watcher.api import fields, labels
+from watcher.api.errors import InvalidSpecError
+from watcher.api.meta import GroupKind, KindRef
+from watcher.api.model import Json
+from watcher.api.text import did_you_mean, quoted, shorten
+from watcher.api.trial import JobRef, Trial
+from watcher.kinds.profiles import Profile
+from watcher.results.pods import Container, Pod
+
+# Injected into pods, and sometimes ahead of the user's containers.
+MESH_PROXIES = frozenset({"istio-proxy", "linkerd-proxy", "kuma-sidecar", "consul-dataplane", "envoy"})
+
+
+class Target(NamedTuple):
+    namespace: str
+    job_kind: GroupKind
+    label: str = ""  # that the job's pods carry, with `label_value`; empty if none is known
+    label_value: str = ""
+    required_labels: dict[str, str] = {}
+    preferred_labels: tuple[dict[str, str], ...] = ()  # best first
+    required_container: str = ""
+    usual_container: str = ""
+
+    @property
+    def group(self) -> str:
+        return group_name(self.namespace, self.label_value)
+
+    def preference(self, pod: Pod) -> int:
+        """The primary pods are those with the highest."""
+        for index, wanted in enumerate(self.preferred_labels):
+            if pod.has_labels(wanted):
+                return len(self.preferred_labels) - index
+        return 0
+
+    def primary_container(self, pod: Pod) -> Container | None:
+        """None if the Trial's spec rules this pod out."""
+        if not pod.has_labels(self.required_labels):
+            return None
+        if self.required_container:
+            return pod.container(self.required_container)
+        own = (container for container in pod.containers if container.name not in MESH_PROXIES)
+        return pod.container(self.usual_container) or pod.container(pod.default_container) or next(own, None)
+
+
+def group_name(namespace: str, label_value: str) -> str:
+    """The group of an informer that holds a job's pods, and maybe those of impostors."""
+    return f"{namespace}/{label_value}"
+
+
+def target_of(trial: Trial, job: JobRef, profile: Profile) -> Target:
+    label, value = "", ""
+    if profile.job_name_label:
+        label, value = profile.job_name_label, job.name
+    elif profile.pod_templates or profile.pod_labels:
+        label, value = labels.TRIAL_UID, trial.uid
+    required_labels = trial.spec.primary_pod_labels or {}
+    return Target(
+        namespace=trial.namespace,
+        job_kind=KindRef.of(job.api_version, job.kind).group_kind,
+        label=label,
+        label_value=value,
+        required_labels=required_labels,
+        preferred_labels=() if required_labels else profile.primary_pod,
+        required_container=trial.spec.primary_container_name,
+        usual_container=profile.primary_container,
+    )
+
+
+def check_primary_container(name: str, template: Json, profile: Profile, path: str) -> None:
+    """Raise InvalidSpecError if the job's pod templates have no such container. `path` is the name's."""
+    if not name or profile.job_name_label:
+        return  # then the operator makes pods that the template does not show
+    pods = [pod for place in profile.pod_templates for pod in fields.find_all(template, place)]
+    found = {
+        container
+        for pod in pods
+        for place in ("spec.containers.*.name", "spec.initContainers.*.name")
+        for container in fields.find_all(pod, place)
+        if isinstance(container, str)
+    }
+    if found and name not in found:
+        raise InvalidSpecError(
+            f"{path}: the template has no container {quoted(name)}{did_you_mean(name, found)}; "
+            f"use one of those found: {shorten(', '.join(sorted(found)), 400)}"
+        )
