@@ -62,8 +62,12 @@ class Service:
         await self._wait_until(self._missing_trials)
         spawn("events", self._events.run())
         spawn("trial controller", self._trial_controller.run())
-        self._health.waiting_for = ""
-        log.info("ready")
+        while True:  # our CRD may yet be removed and installed again
+            self._health.waiting_for = ""
+            log.info("ready")
+            while not self._missing_catalog():
+                await self._next_progress()
+            await self._wait_until(self._missing_catalog)
 
     def _trial_informer(self, namespace: str) -> Informer[Trial]:
         return Informer(
@@ -100,8 +104,11 @@ class Service:
             if what != self._health.waiting_for:
                 self._health.waiting_for = what
                 log.info("not ready", waiting_for=what)
-            self._progress.clear()
-            await self._progress.wait()
+            await self._next_progress()
+
+    async def _next_progress(self) -> None:
+        self._progress.clear()
+        await self._progress.wait()
 
 
 async def run_service(config: ConfigSource, options: Options, health: Health) -> None:

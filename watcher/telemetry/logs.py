@@ -40,13 +40,16 @@ class _Formatter(logging.Formatter):
         self._as_json = as_json
 
     def format(self, record: logging.LogRecord) -> str:
-        fields = dict(getattr(record, "fields", {}))
+        fields = {
+            name: value if isinstance(value, int | float) else str(value)
+            for name, value in getattr(record, "fields", {}).items()
+        }
         if record.exc_info:
             fields["traceback"] = self.formatException(record.exc_info)
         time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
         level, message = record.levelname.lower(), record.getMessage()
         if self._as_json:
-            return json.dumps({"time": time, "level": level, "event": message, **fields}, default=str)
+            return json.dumps({"time": time, "level": level, "event": message, **fields})
         pairs = (f"{name}={_word(str(value))}" for name, value in fields.items())
         return " ".join([time, f"{level:7}", " ".join(message.split()), *pairs])
 

@@ -90,7 +90,8 @@ class TrialController:
                 continue
             if new is None and job.trial_uid == trial.uid:
                 self._note_departure(trial, job)
-            if new is not None or trial.outcome is None:
+            we_deleted_it = trial.key in self._memory and job.uid in self._memory[trial.key].deleted
+            if trial.outcome is None or (new is not None and not we_deleted_it):
                 self._queue.add(trial.key)
 
     def wake(self, users: Iterable[Key]) -> None:
