@@ -348,3 +348,52 @@ def test_a_job_with_no_log_to_read_says_why(service, space, widgets):
 
     space.trials.reach("none", "MetricsUnavailable", "No pod whose owner references lead to the job")
     space.trials.reach("misnamed", "MetricsUnavailable", "they have: main")
+
+
+def test_the_preferred_pod_replaces_those_that_came_before_it(start_service, space, widgets):
+    start_service(f"kinds: [{{kind: {widgets.kind}, primaryPod: [{{role: master}}]}}]")
+    space.trials.add("t", widgets.template(), objective=LOSS)
+    owner = owned_by(widgets.wait("t"))
+    add_pod(space, "worker", "print('loss=0.1')", **owner)
+    wait_for_latest(space, "0.1")
+
+    add_pod(space, "master", "print('loss=0.5')", labels={"role": "master"}, **owner)
+    wait_for_phase(space, "master")
+    widgets.finish("t")
+
+    found = space.trials.reach("t", "TrialSucceeded")
+    assert (metric(found), history(found)) == (("0.5",) * 3, [0.5])
+
+
+def test_more_pods_than_open_logs_are_all_read(service, space, tmp_path):
+    gate = tmp_path / "gate"
+    member = pod()
+    wait = f"until [ -e {gate} ]; do sleep 1; done"
+    member["spec"]["containers"][0]["command"] = ["sh", "-c", f"echo loss=$POD_GROUP_INDEX; {wait}"]
+    space.trials.add("t", member, objective=LOSS, podGroup={"size": 66})
+
+    space.trials.reach("t", "TrialRunning", "Only 64 logs are read at a time")
+    assert service.metric("trial_watcher_log_streams") == 64
+    gate.touch()
+
+    found = space.trials.reach("t", "TrialSucceeded")
+    assert metric(found)[:2] == ("0", "65")
+    assert len(found["status"]["internal"]["progress"]["closedRuns"]) == 66
+
+
+def test_extreme_values_and_odd_names_are_stored_as_they_are(start_service, proxy, space, script, go):
+    service = start_service(through=proxy)
+    printed = [1.7e308, -1.7e308, 5e-324, 1e20, 2.0**63, 1e-7, 0.1 + 0.2]
+    names = ["<<", "null", 'a"b: {c}', "損失"]
+    lines = [f"say('loss={value}')" for value in printed] + [f"say({name + '=1'!r})" for name in names]
+    space.trials.add(
+        "t", batch_job(script(*lines, "wait('end')")), objective={**LOSS, "additionalMetricNames": names}
+    )
+    eventually(lambda: metric(space.trials.get("t"), names[-1]) == ("1",) * 3)
+    service.wait_idle()
+    assert len(proxy.writes()) < 6  # what came back otherwise than it was sent would be written for ever
+    go("end")
+
+    found = space.trials.reach("t", "TrialSucceeded")
+    assert [float(value) for value in history(found)] == printed
+    assert [metric(found, name) for name in names] == [("1",) * 3] * len(names)
