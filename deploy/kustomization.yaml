@@ -3,12 +3,9 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
   - namespace.yaml
-  - rbac.yaml
+  - base
   - user-roles.yaml
   - kinds
-  - ../config
-  - deployment.yaml
-  - service.yaml
 labels:
   - pairs:
       app.kubernetes.io/part-of: trial-watcher

@@ -3,10 +3,11 @@
 import asyncio
 import signal
 from collections.abc import Callable
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
 
 from watcher import __version__
-from watcher.api.meta import TRIAL
+from watcher.api.meta import TRIAL, Key
 from watcher.api.trial import Trial, read_trial
 from watcher.config.reloading import ConfigSource
 from watcher.config.schema import Config
@@ -14,6 +15,7 @@ from watcher.kinds.catalog import Catalog
 from watcher.kube.client import Client, connect
 from watcher.kube.events import EventRecorder
 from watcher.kube.informer import Informer
+from watcher.kube.lease import Elector
 from watcher.kube.resource import TRIALS
 from watcher.kube.scope import Scope, ScopedCache
 from watcher.kube.watch import Selection
@@ -30,6 +32,11 @@ class Options:
     kubeconfig: str | None = None
     scope: Scope = Scope()  # noqa: RUF009
     max_in_flight: int = 32
+    lease: Key | None = None  # None runs without leader election
+
+
+class LeadershipLostError(Exception):
+    """Another replica may have acted since, so the process must start afresh."""
 
 
 class Service:
@@ -117,10 +124,41 @@ async def run_service(config: ConfigSource, options: Options, health: Health) ->
     for signal_number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(signal_number, stop.set)
     metrics.BUILD_INFO.labels(__version__).set(1)
-    async with connect(options.kubeconfig, options.max_in_flight) as client:
+    async with AsyncExitStack() as stack:
+        client = await stack.enter_async_context(connect(options.kubeconfig, options.max_in_flight))
         health.spawn("heartbeat", health.beat())
-        health.spawn("start-up", Service(client, config, options, health).run())
+        election = None
+        if options.lease:
+            lease_client = await stack.enter_async_context(connect(options.kubeconfig))
+            elector = Elector(lease_client, options.lease, options.scope)
+            client.transport.before_write = elector.check
+            stack.push_async_callback(elector.release)
+            election = health.spawn("election", _serve_as_leader(elector, client, config, options, health))
+            election.add_done_callback(lambda _: stop.set())
+        else:
+            health.spawn("start-up", Service(client, config, options, health).run())
         await stop.wait()
         health.waiting_for = "the process to end"
         await health.stop_tasks()
+    if election and not election.cancelled():
+        raise LeadershipLostError(election.result())
     log.info("stopped")
+
+
+async def _serve_as_leader(
+    elector: Elector, client: Client, config: ConfigSource, options: Options, health: Health
+) -> str:
+    """Stand by, then serve from caches that are all new. Returns why we lead no longer."""
+
+    def report(missing: str) -> None:
+        if missing and missing != health.waiting_for:
+            log.info("not ready", waiting_for=missing)
+        health.waiting_for = missing
+
+    # So that a standby has the same last good config as the leader.
+    following = health.spawn("config", config.follow(lambda _: None))
+    await elector.acquire(report)
+    following.cancel()
+    health.waiting_for = "the service to start"
+    health.spawn("start-up", Service(client, config, options, health).run())
+    return await elector.hold(lambda: health.fault)

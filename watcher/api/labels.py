@@ -5,6 +5,7 @@ FIELD_MANAGER = "trial-watcher"
 PREFIX = "trial-watcher/"
 TRIAL_UID = PREFIX + "trial-uid"
 POD_INDEX = PREFIX + "pod-index"
+SERVED_NAMESPACES = PREFIX + "namespaces"  # an annotation of the Lease
 
 KATIB_EXPERIMENT = "katib.kubeflow.org/experiment"
 KATIB_TRIAL = "katib.kubeflow.org/trial"

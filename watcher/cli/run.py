@@ -7,7 +7,9 @@ from pathlib import Path
 import click
 
 from watcher import __version__
-from watcher.api.meta import DNS_LABEL
+from watcher.api.meta import DNS_LABEL, DNS_SUBDOMAIN, Key
+
+_DEFAULT_LEASE = ("trial-watcher", "trial-watcher")
 
 
 def _address(context: click.Context, parameter: click.Parameter, value: str) -> tuple[str, int]:
@@ -24,6 +26,15 @@ def _namespaces(
         if not DNS_LABEL.fullmatch(name):
             raise click.BadParameter(f"{name!r} is not the name of a namespace; repeat the flag for several")
     return tuple(dict.fromkeys(value))
+
+
+def _lease(context: click.Context, parameter: click.Parameter, value: str | None) -> Key | None:
+    if value is None:
+        return None
+    namespace, _, name = value.partition("/")
+    if not DNS_LABEL.fullmatch(namespace) or not DNS_SUBDOMAIN.fullmatch(name) or len(name) > 253:
+        raise click.BadParameter("must be NAMESPACE/NAME in lower case, such as trial-watcher/team-a")
+    return namespace, name
 
 
 @click.command("run", context_settings={"show_default": True})
@@ -47,6 +58,15 @@ def _namespaces(
     callback=_namespaces,
     help="Serve only this namespace; repeatable. Default: all.",
 )
+@click.option(
+    "--leader-elect", is_flag=True, help="Work only while holding a Lease, so that replicas can run."
+)
+@click.option(
+    "--lease",
+    metavar="NS/NAME",
+    callback=_lease,
+    help=f"The Lease; implies --leader-elect. Default: {'/'.join(_DEFAULT_LEASE)}.",
+)
 @click.option("--max-in-flight", type=click.IntRange(2, 1000), default=32, help="Most API requests at once.")
 @click.option("--log-format", type=click.Choice(["text", "json"]), default="text")
 @click.option("--log-level", type=click.Choice(["debug", "info", "warning", "error"]), default="info")
@@ -55,6 +75,8 @@ def command(
     config: Path | None,
     listen: tuple[str, int],
     namespaces: tuple[str, ...],
+    leader_elect: bool,
+    lease: Key | None,
     max_in_flight: int,
     log_format: str,
     log_level: str,
@@ -64,7 +86,7 @@ def command(
     from watcher.config.reloading import ConfigSource
     from watcher.kube.credentials import CredentialsError
     from watcher.kube.scope import Scope
-    from watcher.service import Options, run_service
+    from watcher.service import LeadershipLostError, Options, run_service
     from watcher.telemetry.logs import Log, configure_logging
     from watcher.telemetry.probes import Health, serve
 
@@ -73,6 +95,9 @@ def command(
         source = ConfigSource(config)
     except DocumentError as error:
         raise click.ClickException(f"config file {config}: {error}") from None
+    if leader_elect and lease is None:
+        lease = _DEFAULT_LEASE
+    options = Options(kubeconfig, Scope(namespaces), max_in_flight, lease)
     health = Health()
     with ExitStack() as stack:
         try:
@@ -83,6 +108,9 @@ def command(
             ) from None
         Log(__name__).info("starting", version=__version__, host=listen[0], port=port)
         try:
-            asyncio.run(run_service(source, Options(kubeconfig, Scope(namespaces), max_in_flight), health))
+            asyncio.run(run_service(source, options, health))
         except CredentialsError as error:
             raise click.ClickException(str(error)) from None
+        except LeadershipLostError as error:
+            Log(__name__).error("no longer the leader; exiting", reason=error)
+            raise SystemExit(1) from None

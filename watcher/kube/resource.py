@@ -36,6 +36,7 @@ CRDS = Resource(
     KindRef("apiextensions.k8s.io", "v1", "CustomResourceDefinition"), "customresourcedefinitions"
 )
 EVENTS = Resource(KindRef("", "v1", "Event"), "events")
+LEASES = Resource(KindRef("coordination.k8s.io", "v1", "Lease"), "leases")
 PODS = Resource(POD, "pods")
 TRIALS = Resource(TRIAL, "trials")
 EXPERIMENTS = Resource(EXPERIMENT, "experiments")

@@ -30,7 +30,10 @@ _NETWORK_ERRORS = (aiohttp.ClientError, OSError, TimeoutError)
 class Transport:
     def __init__(self, configuration: Any, credentials: Credentials, max_in_flight: int) -> None:
         configuration.connection_pool_maxsize = 0  # watches and logs each hold a connection
+        tracing = aiohttp.TraceConfig()
+        tracing.on_request_headers_sent.append(self._about_to_send)
         configuration.client_session_kwargs = {
+            "trace_configs": [tracing],
             "trust_env": False,
             "read_bufsize": 2**16,
             "cookie_jar": aiohttp.DummyCookieJar(),
@@ -64,6 +67,29 @@ class Transport:
             except _NETWORK_ERRORS as error:
                 raise _no_answer(error) from error
 
+    async def send_once(
+        self,
+        method: str,
+        path: str,
+        timeout: float,
+        query: Query = (),
+        body: Any = None,
+        content_type: str = "application/json",
+    ) -> bytes:
+        """For a caller with a deadline: no slot, no pause, no second try, and `timeout` covers all of it."""
+        try:
+            async with asyncio.timeout(timeout):
+                if self._credentials.due:  # a slow plugin goes on, and serves the next call
+                    await asyncio.shield(self._credentials.refresh(self._api))
+                response = await self._request(method, path, query, body, content_type, None)
+                return await response.read()
+        except _NETWORK_ERRORS as error:
+            raise _no_answer(error) from error
+        except PassingError as error:
+            if error.code == 401:
+                self._credentials.rejected()
+            raise
+
     @asynccontextmanager
     async def stream(
         self, path: str, query: Query, timeout: float | None
@@ -88,8 +114,6 @@ class Transport:
                 await asyncio.sleep(pause)
             if self._credentials.due:
                 await self._credentials.refresh(self._api)
-            if method != "GET":
-                self.before_write()
             try:
                 return await self._request(method, path, query, body, content_type, timeout)
             except PassingError as error:
@@ -128,6 +152,13 @@ class Transport:
             raise _no_answer(error) from error
         self._count(method, str(response.status), started)
         return response
+
+    async def _about_to_send(
+        self, session: aiohttp.ClientSession, context: object, request: aiohttp.TraceRequestHeadersSentParams
+    ) -> None:
+        """aiohttp calls this once it is connected, which can take long, and before the first byte leaves."""
+        if request.method != "GET":
+            self.before_write()
 
     def _count(self, method: str, code: str, started: float) -> None:
         metrics.REQUESTS.labels(code, method, self._host).inc()

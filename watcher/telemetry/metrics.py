@@ -36,6 +36,7 @@ class Census:
 BUILD_INFO = Gauge("trial_watcher_build_info", "Always 1; the label is the version.", ["version"])
 CONFIG_RELOADS = Counter("trial_watcher_config_reloads_total", "Edits of the config file.", ["result"])
 CONFIG_VALID = Gauge("trial_watcher_config_valid", "0 while the last edit of the config file is rejected.")
+LEADER = Gauge("leader_election_master_status", "1 on the leader, 0 on a standby.", ["name"])
 
 INFORMERS = Gauge("trial_watcher_informers", "1 while the informer of a job kind runs.", ["group", "kind"])
 INFORMER_STARTS = Counter("trial_watcher_informer_starts_total", "Job informers started.")

@@ -4,9 +4,9 @@ metadata:
   name: trial-watcher
   namespace: trial-watcher
 spec:
-  replicas: 1
+  replicas: 2 # a leader and a standby
   strategy:
-    type: Recreate
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
   selector:
     matchLabels:
       app.kubernetes.io/name: trial-watcher
@@ -17,6 +17,14 @@ spec:
     spec:
       serviceAccountName: trial-watcher
       terminationGracePeriodSeconds: 15
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway # a cluster of one node still runs both
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: trial-watcher
       securityContext:
         runAsNonRoot: true
         seccompProfile:
@@ -29,6 +37,12 @@ spec:
             - --config=/etc/trial-watcher/watcher.yaml
             - --listen=:8080
             - --log-format=json
+            - --leader-elect
+            - --lease=$(POD_NAMESPACE)/trial-watcher
+          env:
+            - name: POD_NAMESPACE
+              valueFrom:
+                fieldRef: {fieldPath: metadata.namespace}
           ports:
             - name: http
               containerPort: 8080

@@ -1,0 +1,16 @@
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: trial-watcher-crds.namespace
+rules:
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: trial-watcher-crds.namespace
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: trial-watcher-crds.namespace}
+subjects:
+  - {kind: ServiceAccount, name: trial-watcher, namespace: trial-watcher}
