@@ -3,9 +3,10 @@ ARG BASE=python:3.12-slim
 FROM ${BASE} AS build
 COPY setup.cfg pyproject.toml README.md LICENSE /source/
 COPY deploy/crds /source/deploy/crds
+COPY examples /source/examples
 COPY watcher /source/watcher
 RUN python -m venv /opt/trial-watcher \
-    && /opt/trial-watcher/bin/pip install --no-cache-dir /source
+    && /opt/trial-watcher/bin/pip install --no-cache-dir '/source[search]'
 
 FROM ${BASE}
 COPY --from=build /opt/trial-watcher /opt/trial-watcher

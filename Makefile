@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
-EXTRAS := local,dev
+EXTRAS := local,search,dev
 
 .PHONY: demo test lint clean
 

@@ -11,6 +11,7 @@ from watcher.api.meta import TRIAL, Key
 from watcher.api.trial import Trial, read_trial
 from watcher.config.reloading import ConfigSource
 from watcher.config.schema import Config
+from watcher.experiments.controller import ExperimentController
 from watcher.kinds.catalog import Catalog
 from watcher.kube.client import Client, connect
 from watcher.kube.events import EventRecorder
@@ -59,6 +60,9 @@ class Service:
             self._events,
             options.max_in_flight,
         )
+        self._experiment_controller = ExperimentController(
+            client, self._trials, self._catalog, config.current, options.scope, health, self._events
+        )
 
     async def run(self) -> None:
         spawn = self._health.spawn
@@ -69,6 +73,7 @@ class Service:
         await self._wait_until(self._missing_trials)
         spawn("events", self._events.run())
         spawn("trial controller", self._trial_controller.run())
+        spawn("experiment controller", self._experiment_controller.run())
         while True:  # our CRD may yet be removed and installed again
             self._health.waiting_for = ""
             log.info("ready")
@@ -88,10 +93,12 @@ class Service:
 
     def _trial_changed(self, old: Trial | None, new: Trial | None) -> None:
         self._trial_controller.trial_changed(old, new)
+        self._experiment_controller.trial_changed(old, new)
 
     def _reconfigure(self, config: Config) -> None:
         self._trial_controller.kinds.reconfigure(config)
         self._trial_controller.results.set_idle_seconds(config.idle_seconds)
+        self._experiment_controller.reconfigure(config)
 
     def _missing_catalog(self) -> str:
         informer = self._catalog.informer

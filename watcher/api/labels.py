@@ -6,9 +6,11 @@ PREFIX = "trial-watcher/"
 TRIAL_UID = PREFIX + "trial-uid"
 POD_INDEX = PREFIX + "pod-index"
 SERVED_NAMESPACES = PREFIX + "namespaces"  # an annotation of the Lease
+SUSPENDED_BY_EXPERIMENT = PREFIX + "suspended-by-experiment"
 
 KATIB_EXPERIMENT = "katib.kubeflow.org/experiment"
 KATIB_TRIAL = "katib.kubeflow.org/trial"
+KATIB_TEMPLATES = "katib.kubeflow.org/component=trial-templates"
 
 TRIAL_NAME_VARIABLE = "KATIB_TRIAL_NAME"
 POD_INDEX_VARIABLE = "POD_GROUP_INDEX"

@@ -14,6 +14,7 @@ class State(StrEnum):
     METRICS_UNAVAILABLE = "MetricsUnavailable"
     EARLY_STOPPED = "EarlyStopped"
     KILLED = "Killed"
+    RESTARTING = "Restarting"
 
 
 # In the order by which Katib sorts a Trial that has several.
@@ -49,3 +50,24 @@ class Reason(StrEnum):
     METRICS_UNAVAILABLE = "MetricsUnavailable"
     EARLY_STOPPED = "TrialEarlyStopped"
     KILLED = "TrialKilled"
+
+
+class ExperimentReason(StrEnum):
+    """The reason of an Experiment's condition. One whose Trials all wait shows their reason instead."""
+
+    CREATED = "ExperimentCreated"
+    RUNNING = "ExperimentRunning"
+    RESTARTING = "ExperimentRestarting"
+    SUSPENDED = "ExperimentSuspended"
+    RESUMED = "ExperimentResumed"
+
+    SPEC_CHANGED = "SpecChanged"
+    TEMPLATE_UNAVAILABLE = "TemplateUnavailable"
+    SEARCH_FAILED = "SearchFailed"
+    TRIAL_NOT_CREATED = "TrialNotCreated"
+
+    GOAL_REACHED = "ExperimentGoalReached"
+    MAX_TRIALS_REACHED = "ExperimentMaxTrialsReached"
+    SEARCH_ENDED = "ExperimentSuggestionEndReached"
+    FAILED = "ExperimentFailed"
+    INVALID_SPEC = "InvalidSpec"

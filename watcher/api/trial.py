@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from watcher.api import limits
 from watcher.api.conditions import Conditions, holds
 from watcher.api.errors import InvalidSpecError
+from watcher.api.labels import SUSPENDED_BY_EXPERIMENT
 from watcher.api.meta import EXPERIMENT, Envelope, Identified, KindRef, Owner
 from watcher.api.model import NULL, Model, decode, read
 from watcher.api.objective import MetricsCollector, Objective
@@ -128,6 +129,7 @@ class Trial(Identified, frozen=True):
     errors: tuple[str, ...] = ()
     unknown_keys: tuple[str, ...] = ()
     experiment: Owner | None = None
+    suspended_by_experiment: bool = False
     terminating: bool = False
     has_foreign_status: bool = False
 
@@ -178,6 +180,7 @@ def read_trial(raw: bytes | msgspec.Raw) -> Trial:
         errors=errors,
         unknown_keys=unknown_keys,
         experiment=owner if owner and owner.is_a(EXPERIMENT) else None,
+        suspended_by_experiment=SUSPENDED_BY_EXPERIMENT in metadata.labels,
         terminating=metadata.deletion_timestamp is not None,
         has_foreign_status=metadata.has_foreign_status,
     )

@@ -52,9 +52,10 @@ class Client:
         # Apply answers a bad field with an opaque 500, and refuses a few manifests that are valid.
         return await self.post(resource, manifest)
 
-    async def post(self, resource: Resource, manifest: Json) -> bytes:
+    async def post(self, resource: Resource, manifest: Json, *, dry_run: bool = False) -> bytes:
         path = resource.path(manifest["metadata"].get("namespace", ""))
-        return await self.transport.send("POST", path, [_MANAGER, ("fieldValidation", "Strict")], manifest)
+        query = [_MANAGER, ("fieldValidation", "Strict"), *([("dryRun", "All")] if dry_run else [])]
+        return await self.transport.send("POST", path, query, manifest)
 
     async def patch(self, resource: Resource, target: Identified, change: Json) -> bytes:
         """A merge patch that fails on a namesake of `target`."""

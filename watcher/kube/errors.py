@@ -21,6 +21,12 @@ class ApiError(Exception):
         """Quotas and admission answer 403 as well."""
         return self.code == 403 and " cannot " in self.message and 'User "' in self.message
 
+    @property
+    def rejects_manifest(self) -> bool:
+        """Admission uses the same codes, but may change its mind."""
+        by_admission = "admission webhook" in self.message or "ValidatingAdmissionPolicy" in self.message
+        return self.code in (400, 413, 422) and not by_admission
+
 
 class PermanentError(ApiError):
     """The server understood and said no. Nothing was written."""

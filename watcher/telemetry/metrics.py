@@ -92,3 +92,15 @@ KATIB_TRIALS_FAILED = Counter("katib_trial_failed_total", "Trials that failed.",
 KATIB_TRIALS_METRICS_UNAVAILABLE = Counter(
     "katib_trial_metrics_unavailable_total", "Trials whose job reported no objective.", ["namespace"]
 )
+
+KATIB_EXPERIMENTS = Census(
+    "katib_experiments_current", "Experiments by their last condition.", ["namespace", "status"]
+)
+KATIB_EXPERIMENTS_CREATED = Counter(
+    "katib_experiment_created_total", "Experiments first seen.", ["namespace"]
+)
+KATIB_EXPERIMENTS_DELETED = Counter("katib_experiment_deleted_total", "Experiments deleted.", ["namespace"])
+KATIB_EXPERIMENTS_SUCCEEDED = Counter(
+    "katib_experiment_succeeded_total", "Experiments that succeeded.", ["namespace"]
+)
+KATIB_EXPERIMENTS_FAILED = Counter("katib_experiment_failed_total", "Experiments that failed.", ["namespace"])

@@ -20,7 +20,6 @@ from watcher.trials.status import Draft
 from watcher.trials.workloads import WORKLOAD_VERBS
 
 _RETRY = Wait(back_off=True)
-_ADMISSION = ("admission webhook", "ValidatingAdmissionPolicy")
 
 
 def answer_refusal(draft: Draft, facts: Facts, request: Request, error: ApiError) -> Action:
@@ -50,8 +49,7 @@ def answer_refusal(draft: Draft, facts: Facts, request: Request, error: ApiError
 def _not_created(draft: Draft, error: ApiError) -> Action:
     if error.code == 409:
         return _RETRY  # the holder of the name went before we could look at it
-    by_admission = any(words in error.message for words in _ADMISSION)
-    if error.code in (400, 413, 422) and not by_admission:
+    if error.rejects_manifest:
         message = f"The server rejects spec.runSpec: {error.message}. Correct it in a new Trial."
         return draft.finished(State.FAILED, Reason.INVALID_SPEC, message)
     message = (

@@ -13,7 +13,7 @@ def command() -> None:
     """Start a local cluster, show the service at work, and clean up."""
     from rich.console import Console
 
-    from watcher.cli.demo import late_kinds
+    from watcher.cli.demo import late_kinds, tuning
     from watcher.cli.demo.stage import Stage
     from watcher.local import NO_ISOLATION_WARNING
     from watcher.local.binaries import find_binaries
@@ -34,6 +34,7 @@ def command() -> None:
             cluster.install_crds()
             stage = Stage(cluster, console)
             late_kinds.play(stage)
+            tuning.play(stage)
     except LocalClusterError as error:
         raise click.ClickException(str(error)) from None
     console.print(

@@ -1,0 +1,181 @@
+"""The Experiment: Katib's fields, our additions, and the view of it that the service caches."""
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
+from msgspec.structs import replace
+
+from watcher.api.conditions import Condition, Conditions
+from watcher.api.meta import Envelope, Identified
+from watcher.api.model import NULL, Model, decode, read
+from watcher.api.objective import MetricsCollector, Objective
+from watcher.api.reasons import State
+from watcher.api.results import Observation
+from watcher.api.trial import Assignment, Count, PodGroup, Seconds
+
+INTERNAL_VERSION = 1
+DEFAULT_PARALLEL_TRIALS = 3
+
+Positive = Annotated[int, Meta(ge=1, le=2**31 - 1)]
+# Katib wants these in quotes; people and its own SDK leave the quotes out.
+Scalar = str | int | float | bool
+Point = tuple[Assignment, ...]
+
+
+class Setting(Model, frozen=True):
+    name: str
+    value: Scalar = ""
+
+
+class AlgorithmSpec(Model, frozen=True):
+    algorithm_name: str = ""
+    algorithm_settings: tuple[Setting, ...] = ()
+
+
+class FeasibleSpace(Model, frozen=True):
+    min: Scalar = ""
+    max: Scalar = ""
+    step: Scalar = ""
+    list: tuple[Scalar, ...] = ()
+    distribution: str | tuple[Scalar, ...] = ""  # Katib's SDK puts categorical choices here
+
+
+class ParameterSpec(Model, frozen=True):
+    name: str = ""
+    parameter_type: str = ""
+    feasible_space: FeasibleSpace = FeasibleSpace()
+
+
+class TrialParameter(Model, frozen=True):
+    name: str = ""
+    reference: str = ""
+    description: str = ""
+
+
+class ConfigMapSource(Model, frozen=True):
+    config_map_name: str = ""
+    config_map_namespace: str = ""
+    template_path: str = ""
+
+
+class TrialTemplate(Model, frozen=True):
+    trial_spec: msgspec.Raw = NULL
+    config_map: ConfigMapSource | None = None
+    trial_parameters: tuple[TrialParameter, ...] = ()
+    primary_container_name: str = ""
+    primary_pod_labels: dict[str, str] | None = None
+    success_condition: str = ""
+    failure_condition: str = ""
+    retain: bool = False
+    retry_limit: Count = 0
+    active_deadline_seconds: Seconds | None = None
+    pod_group: PodGroup | None = None
+    wrap_in_shell: bool = False
+
+
+class ExperimentSpec(Model, frozen=True):
+    objective: Objective | None = None
+    algorithm: AlgorithmSpec | None = None
+    early_stopping: AlgorithmSpec | None = None
+    parameters: tuple[ParameterSpec, ...] = ()
+    parallel_trial_count: Positive = DEFAULT_PARALLEL_TRIALS
+    max_trial_count: Positive | None = None
+    max_failed_trial_count: Count | None = None
+    resume_policy: Literal["Never", "LongRunning", "FromVolume"] = "Never"
+    trial_template: TrialTemplate | None = None
+    metrics_collector_spec: MetricsCollector | None = None
+    nas_config: Any = None
+    suspend: bool = False
+    unfinished_trials: Literal["Drain", "Kill"] = "Drain"
+
+
+class OptimalTrial(Model, frozen=True):
+    observation: Observation  # Katib's SDK crashes where it is left out
+    best_trial_name: str = ""
+    parameter_assignments: Point = ()
+    objective_value: str = ""
+
+
+class Internal(Model, frozen=True):
+    """What must outlive deleted Trials. Not for clients."""
+
+    version: int
+    uid: str = ""  # a copy of the Experiment, as from a backup, names its Trials differently
+    fingerprints: dict[str, str] = {}  # of the spec's fields that are fixed once a Trial exists
+    outcomes: str = ""  # packed: one letter for each index
+    adopted: str = ""  # packed: outcomes of the Trials that we did not name, such as Katib's
+    covered: str = ""  # packed: one bit for each point of a finite space
+    best_loss: float | None = None
+
+
+class ExperimentStatus(Model, frozen=True):
+    conditions: Conditions = ()
+    start_time: str | None = None
+    completion_time: str | None = None
+    observed_generation: int = 0
+    current_optimal_trial: OptimalTrial | None = None
+    trials: int = 0
+    trials_pending: int = 0
+    trials_running: int = 0
+    trials_succeeded: int = 0
+    trials_failed: int = 0
+    trials_killed: int = 0
+    trials_early_stopped: int = 0
+    trial_metrics_unavailable: int = 0
+    pending_trial_list: tuple[str, ...] = ()
+    running_trial_list: tuple[str, ...] = ()
+    succeeded_trial_list: tuple[str, ...] = ()
+    failed_trial_list: tuple[str, ...] = ()
+    killed_trial_list: tuple[str, ...] = ()
+    early_stopped_trial_list: tuple[str, ...] = ()
+    metrics_unavailable_trial_list: tuple[str, ...] = ()
+    internal: Internal | None = None
+
+    @property
+    def ending(self) -> Condition | None:
+        final = (State.SUCCEEDED, State.FAILED)
+        return next((entry for entry in self.conditions if entry.type in final and entry.is_true), None)
+
+
+class Experiment(Identified, frozen=True):
+    generation: int
+    labels: dict[str, str]
+    spec: ExperimentSpec
+    status: ExperimentStatus
+    errors: tuple[str, ...] = ()
+    unknown_keys: tuple[str, ...] = ()
+    terminating: bool = False
+    has_foreign_status: bool = False
+
+    @property
+    def internal(self) -> Internal:
+        stored = self.status.internal
+        return stored if stored and stored.uid == self.uid else Internal(INTERNAL_VERSION, self.uid)
+
+
+def read_experiment(raw: bytes | msgspec.Raw) -> Experiment:
+    """Never fails on what a user wrote: faults end up in `errors`."""
+    envelope: Envelope = decode(raw, Envelope)
+    metadata = envelope.metadata
+    spec, errors, unknown_keys = read(envelope.spec, ExperimentSpec, "spec")
+    if template := spec.trial_template:
+        spec = replace(spec, trial_template=replace(template, trial_spec=template.trial_spec.copy()))
+    return Experiment(
+        key=metadata.key,
+        uid=metadata.uid,
+        version=int(metadata.resource_version),
+        generation=metadata.generation,
+        labels=metadata.labels,
+        spec=spec,
+        status=read(envelope.status, ExperimentStatus, "status").value,
+        errors=errors,
+        unknown_keys=unknown_keys,
+        terminating=metadata.deletion_timestamp is not None,
+        has_foreign_status=metadata.has_foreign_status,
+    )
+
+
+def text_of(value: Scalar) -> str:
+    """The value as it would read in quotes."""
+    return str(value).lower() if isinstance(value, bool) else str(value)

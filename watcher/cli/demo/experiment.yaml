@@ -1,0 +1,1 @@
+../../../examples/experiment-tpe.yaml

@@ -1,0 +1,1 @@
+"""Experiments: which Trials to make, with which values, and when to stop."""

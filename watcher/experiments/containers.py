@@ -1,0 +1,47 @@
+"""The primary container in a rendered job, for the kinds whose profile says where the pods are."""
+
+from watcher.api import fields
+from watcher.api.errors import InvalidSpecError
+from watcher.api.model import Json
+from watcher.api.text import did_you_mean, quoted
+from watcher.kinds.profiles import Profile
+
+_SHELLS = (["sh", "-c"], ["bash", "-c"])
+
+
+def check_primary(job: Json, profile: Profile, name: str) -> None:
+    """The profile's own name always passes: operators add that container, as Argo does `main`."""
+    names = dict.fromkeys(str(container.get("name")) for pod in _pods(job, profile) for container in pod)
+    if name and names and name not in (*names, profile.primary_container):
+        raise InvalidSpecError(
+            f"spec.trialTemplate.primaryContainerName is {quoted(name)}{did_you_mean(name, names)}, but the "
+            f"template's containers are {', '.join(map(quoted, names))}: name one of them"
+        )
+
+
+def wrap_in_shell(job: Json, profile: Profile, name: str) -> None:
+    """As Katib does: join command and args with spaces, and hand that text to a shell."""
+    name = name or profile.primary_container
+    primaries = [
+        container
+        for pod in _pods(job, profile)
+        for container in (pod if name else pod[:1])
+        if not name or container.get("name") == name
+    ]
+    if not primaries or not all(container.get("command") for container in primaries):
+        raise InvalidSpecError(
+            "spec.trialTemplate.wrapInShell needs a primary container with a command in the template: "
+            "give one, or remove the field"
+        )
+    for container in primaries:
+        words = [str(word) for key in ("command.*", "args.*") for word in fields.find_all(container, key)]
+        shell, words = (words[:2], words[2:]) if words[:2] in _SHELLS else (["sh", "-c"], words)
+        container["command"], container["args"] = shell, [" ".join(words)]
+
+
+def _pods(job: Json, profile: Profile) -> list[list[Json]]:
+    return [
+        [container for container in fields.find_all(pod, "spec.containers.*") if isinstance(container, dict)]
+        for path in profile.pod_templates
+        for pod in fields.find_all(job, path)
+    ]

@@ -1,0 +1,1 @@
+"""Sampling, in child processes. Only `pool` and `protocol` are imported by the service."""

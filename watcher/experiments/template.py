@@ -1,0 +1,230 @@
+"""An Experiment's job template: checked once against the search space, then rendered for each Trial."""
+
+import re
+from typing import Any
+
+import msgspec
+
+from watcher.api import labels, limits
+from watcher.api.errors import InvalidSpecError
+from watcher.api.experiment import Experiment, Point
+from watcher.api.meta import EXPERIMENT, TRIAL, controlled_by
+from watcher.api.model import Json, decode
+from watcher.api.objective import Collector, MetricsCollector
+from watcher.api.template import kind_of, parse_template
+from watcher.api.text import did_you_mean, quoted
+from watcher.api.trial import TrialSpec
+from watcher.config.schema import Config
+from watcher.experiments import containers, placeholders
+from watcher.experiments.design import Design
+from watcher.experiments.placeholders import OPENING, Use
+from watcher.experiments.yaml_template import parse_yaml_template
+from watcher.kinds.profiles import profile_of
+from watcher.trials.names import label_value
+
+_PARAMETERS = "spec.trialTemplate.trialParameters"
+_METADATA = re.compile(r"\$\{trialSpec\.(?:(Name|Namespace|Kind|APIVersion)|(Labels|Annotations)\[(.+)\])\}")
+_EXAMPLE_NAME = "example-trial"
+_LONGEST_NUMBER = 24
+
+
+class Template:
+    """Raises InvalidSpecError. `text` is the ConfigMap's entry, if the Experiment names one."""
+
+    def __init__(
+        self, experiment: Experiment, design: Design, config: Config, text: str | None = None
+    ) -> None:
+        self._experiment = experiment
+        self._design = design
+        self._settings = settings = design.template
+        self._tree: Any
+        if text is None:
+            self.path = "spec.trialTemplate.trialSpec"
+            self._tree = decode(settings.trial_spec, Any)
+        else:
+            self.path = "spec.trialTemplate.configMap"
+            self._tree = parse_yaml_template(text, self.path)
+        encoded = msgspec.json.encode(self._tree, enc_hook=str)
+        self._check_head(encoded)
+        self.kind = kind_of(encoded, self.path)
+        self._metadata = parse_template(encoded, experiment.namespace, self.path)["metadata"]
+        self._profile = profile_of(self.kind, config)
+        self._references = self._read_references()
+        self._check_uses(len(encoded))
+        containers.check_primary(self.example_job, self._profile, settings.primary_container_name)
+
+    @property
+    def example_job(self) -> Json:
+        point, schedule = self._design.space.example, self._design.schedule
+        return self.job(_EXAMPLE_NAME, schedule.with_budget(point, 0) if schedule else point)
+
+    def job(self, trial_name: str, point: Point) -> Json:
+        job: Json = placeholders.substitute(self._tree, self._values(trial_name, point))
+        job["metadata"] = {
+            **(job.get("metadata") or {}),
+            "name": trial_name,
+            "namespace": self._experiment.namespace,
+        }
+        if self._settings.wrap_in_shell:
+            containers.wrap_in_shell(job, self._profile, self._settings.primary_container_name)
+        return job
+
+    def trial(self, name: str, point: Point) -> Json:
+        """The manifest of a Trial. What the author left unset stays so, for the kind's profile to supply."""
+        experiment, settings = self._experiment, self._settings
+        collector = experiment.spec.metrics_collector_spec or MetricsCollector()
+        spec = TrialSpec(
+            run_spec=msgspec.Raw(msgspec.json.encode(self.job(name, point))),
+            success_condition=settings.success_condition,
+            failure_condition=settings.failure_condition,
+            retain_run=settings.retain,
+            objective=self._design.objective,
+            parameter_assignments=point,
+            # The default kind stays unwritten: where Katib's SDK reads StdOut, it asks for a sidecar's log.
+            metrics_collector=MetricsCollector(collector.collector or Collector(), collector.source),
+            primary_pod_labels=settings.primary_pod_labels,
+            primary_container_name=settings.primary_container_name,
+            active_deadline_seconds=settings.active_deadline_seconds,
+            retry_limit=settings.retry_limit,
+            pod_group=settings.pod_group,
+        )
+        inherited = {
+            key: text for key, text in experiment.labels.items() if not key.startswith(labels.PREFIX)
+        }
+        return {
+            "apiVersion": TRIAL.api_version,
+            "kind": TRIAL.kind,
+            "metadata": {
+                "name": name,
+                "namespace": experiment.namespace,
+                "labels": {**inherited, labels.KATIB_EXPERIMENT: label_value(experiment.name)},
+                "ownerReferences": [controlled_by(EXPERIMENT, experiment)],
+            },
+            "spec": msgspec.json.decode(msgspec.json.encode(spec)),
+        }
+
+    def _values(self, trial_name: str, point: Point) -> dict[str, str]:
+        known = {
+            **{assignment.name: assignment.value for assignment in point},
+            "${trialSpec.Name}": trial_name,
+            "${trialSpec.Namespace}": self._experiment.namespace,
+            "${trialSpec.Kind}": self.kind.kind,
+            "${trialSpec.APIVersion}": self.kind.api_version,
+        }
+        direct = {
+            name: known[reference] for name, reference in self._references.items() if reference in known
+        }
+        return direct | {
+            name: placeholders.fill_text(self._metadata_value(reference) or "", direct)
+            for name, reference in self._references.items()
+            if reference not in known
+        }
+
+    def _metadata_value(self, reference: str) -> str | None:
+        """The label or annotation of the template that a reference names."""
+        found = _METADATA.fullmatch(reference)
+        return self._metadata[found[2].lower()].get(found[3]) if found and found[2] else None
+
+    def _check_head(self, encoded: bytes) -> None:
+        if not isinstance(self._tree, dict):
+            kind_of(encoded, self.path)
+        for field in ("apiVersion", "kind"):
+            if OPENING in str(self._tree.get(field)):
+                raise InvalidSpecError(f"{self.path}.{field} has a placeholder: an Experiment runs one kind")
+        metadata = self._tree.get("metadata")
+        metadata = metadata if isinstance(metadata, dict) else {}
+        for field in ("name", "namespace"):
+            if metadata.get(field):
+                raise InvalidSpecError(f"{self.path}.metadata.{field} is set for each Trial: remove it")
+        for key in (*self._tree, *metadata):
+            if OPENING in key:
+                raise InvalidSpecError(
+                    f"{self.path} has a placeholder in the key {quoted(key)}: spell it out"
+                )
+
+    def _read_references(self) -> dict[str, str]:
+        searched = dict.fromkeys(parameter.name for parameter in self._design.space.parameters)
+        references: dict[str, str] = {}
+        referenced: set[str] = set()
+        for number, entry in enumerate(self._settings.trial_parameters):
+            path, reference = f"{_PARAMETERS}[{number}]", entry.reference
+            if not entry.name or set(entry.name) & set("{}|"):
+                raise InvalidSpecError(f"{path}.name must be given, and be free of braces and |")
+            if entry.name in references:
+                raise InvalidSpecError(f"{path}.name {quoted(entry.name)} is used twice: rename one")
+            if reference in referenced:
+                raise InvalidSpecError(
+                    f"{path}.reference {quoted(reference)} is used twice: repeat the placeholder instead"
+                )
+            found = _METADATA.fullmatch(reference)
+            if not found and reference not in searched:
+                raise InvalidSpecError(
+                    f"{path}.reference is {quoted(reference)}{did_you_mean(reference, searched)}: "
+                    "name one of spec.parameters, or metadata such as ${trialSpec.Name}"
+                )
+            if found and found[2] and self._metadata_value(reference) is None:
+                raise InvalidSpecError(
+                    f"{path}.reference {quoted(reference)} is not in the template's metadata: add it there"
+                )
+            references[entry.name] = reference
+            referenced.add(reference)
+        for number, name in enumerate(searched):
+            if name not in referenced:
+                raise InvalidSpecError(
+                    f"spec.parameters[{number}] {quoted(name)} would reach no job: add an entry with "
+                    f"that reference to {_PARAMETERS}"
+                )
+        return references
+
+    def _check_uses(self, size: int) -> None:
+        uses = list(placeholders.uses_in(self._tree, self.path))
+        for use in uses:
+            if use.name not in self._references:
+                raise InvalidSpecError(
+                    f"{use.path} uses {quoted(use.name)}{did_you_mean(use.name, self._references)}, "
+                    f"which is not declared: add it to {_PARAMETERS}"
+                )
+        used = {use.name for use in uses}
+        for number, name in enumerate(self._references):
+            if name not in used:
+                raise InvalidSpecError(
+                    f"{_PARAMETERS}[{number}] {quoted(name)} is not in the template: "
+                    f"write {OPENING}{name}}} there, or remove the entry"
+                )
+
+        examples = self._examples()
+        for use in {use._replace(path=""): use for use in uses}.values():
+            _check_cast(use, examples[use.name])
+        longest = {name: max(_LONGEST_NUMBER, *map(len, values)) for name, values in examples.items()}
+        for name, reference in self._references.items():
+            nested = placeholders.uses_in(self._metadata_value(reference), "")
+            longest[name] += sum(longest[use.name] for use in nested)
+        if size + sum(longest[use.name] for use in uses) > limits.TEMPLATE_BYTES:
+            raise InvalidSpecError(
+                f"{self.path} can grow beyond {limits.TEMPLATE_BYTES} bytes with its values: shorten them"
+            )
+
+    def _examples(self) -> dict[str, tuple[str, ...]]:
+        """By placeholder, the values that stand for all that it can take."""
+        searched = {parameter.name: parameter.examples for parameter in self._design.space.parameters}
+        if schedule := self._design.schedule:
+            searched[schedule.resource] = tuple(str(rung.budget) for rung in schedule.rungs)
+        metadata = self._values(_EXAMPLE_NAME, ())
+        return {
+            name: searched.get(reference) or (metadata[name],) for name, reference in self._references.items()
+        }
+
+
+def _check_cast(use: Use, examples: tuple[str, ...]) -> None:
+    if use.cast is None:
+        return
+    if use.cast not in placeholders.CASTS:
+        raise InvalidSpecError(f"{use.path} asks for the type {quoted(use.cast)}: use |int, |float or |bool")
+    if not use.is_whole_value:
+        raise InvalidSpecError(f"{use.path} has |{use.cast} inside a text: remove it, or the text around it")
+    for example in examples:
+        if placeholders.convert(example, use.cast) is None:
+            raise InvalidSpecError(
+                f"{use.path} asks for |{use.cast}, but {quoted(use.name)} can be {quoted(example)}: "
+                "change the type or the parameter"
+            )

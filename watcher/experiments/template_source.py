@@ -1,0 +1,150 @@
+"""Gets an Experiment's template ready: from its ConfigMap if it has one, and past the server's own check."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import msgspec
+
+from watcher.api import labels
+from watcher.api.conditions import Obstacle
+from watcher.api.errors import InvalidSpecError
+from watcher.api.experiment import ConfigMapSource, Experiment
+from watcher.api.meta import Identified, Key, KindRef, Metadata
+from watcher.api.model import decode
+from watcher.api.reasons import ExperimentReason as Reason
+from watcher.api.template import parse_template
+from watcher.api.text import did_you_mean, quoted
+from watcher.config.schema import Config
+from watcher.experiments.design import Design
+from watcher.experiments.template import Template
+from watcher.kube.client import Client
+from watcher.kube.errors import ApiError, PassingError
+from watcher.kube.informer import Informer
+from watcher.kube.pool import InformerPool
+from watcher.kube.resource import Resource
+from watcher.kube.watch import Selection
+from watcher.telemetry.probes import Health
+
+_CONFIG_MAPS = Resource(KindRef("", "v1", "ConfigMap"), "configmaps")
+_JOBS = Resource(KindRef("batch", "v1", "Job"), "jobs")
+
+
+class ConfigMap(Identified, frozen=True):
+    data: dict[str, str]
+
+
+class _Stored(msgspec.Struct):
+    metadata: Metadata
+    data: dict[str, str] | None = None
+
+
+def _read_config_map(raw: bytes | msgspec.Raw) -> ConfigMap:
+    stored: _Stored = decode(raw, _Stored)
+    metadata = stored.metadata
+    return ConfigMap(metadata.key, metadata.uid, int(metadata.resource_version), stored.data or {})
+
+
+class _Prepared(NamedTuple):
+    inputs: tuple[object, ...]
+    result: Template | Obstacle
+
+
+class TemplateSource:
+    def __init__(self, client: Client, config: Config, health: Health, wake: Callable[[Key], None]) -> None:
+        self._client = client
+        self._config = config
+        self._wake = wake
+        self._pool: InformerPool[ConfigMap, Key] = InformerPool(health, self._informer, config.idle_seconds)
+        self._prepared: dict[Key, _Prepared] = {}
+
+    def reconfigure(self, config: Config) -> None:
+        self._config = config
+        self._pool.set_idle_seconds(config.idle_seconds)
+
+    def release(self, key: Key) -> None:
+        self._pool.release(key)
+        self._prepared.pop(key, None)
+
+    async def prepare(
+        self, experiment: Experiment, design: Design, started: bool
+    ) -> Template | Obstacle | None:
+        """None while ConfigMaps are being listed; the Experiment is woken when they are."""
+        text = None
+        if source := design.template.config_map:
+            entry = self._entry(experiment, source)
+            if not isinstance(entry, str):
+                return entry
+            text = entry
+        else:
+            self._pool.release(experiment.key)
+
+        inputs = (experiment.uid, experiment.generation, experiment.labels, text, self._config)
+        prepared = self._prepared.get(experiment.key)
+        if prepared is None or prepared.inputs != inputs:
+            try:
+                template = Template(experiment, design, self._config, text)
+                if not started:
+                    await self._rehearse(template, experiment.namespace)
+                prepared = _Prepared(inputs, template)
+            except InvalidSpecError as error:
+                prepared = _Prepared(inputs, Obstacle(Reason.INVALID_SPEC, str(error)))
+            self._prepared[experiment.key] = prepared
+        return prepared.result
+
+    async def _rehearse(self, template: Template, namespace: str) -> None:
+        """A dry run finds a Job's misspelt and missing fields. Its Trials wait out other refusals."""
+        if template.kind != _JOBS.kind or namespace in self._config.excluded_namespaces:
+            return
+        example = template.example_job
+        job = parse_template(msgspec.json.encode(example), namespace, template.path)
+        job["metadata"] |= {"name": example["metadata"]["name"], "namespace": namespace}
+        try:
+            await self._client.post(_JOBS, job, dry_run=True)
+        except ApiError as error:
+            if error.rejects_manifest:
+                raise InvalidSpecError(f"{template.path} is not a valid Job: {error.message}") from None
+            if isinstance(error, PassingError) and "webhook" not in error.message:
+                raise
+
+    def _entry(self, experiment: Experiment, source: ConfigMapSource) -> str | Obstacle | None:
+        namespace, name = source.config_map_namespace, source.config_map_name
+        if namespace != experiment.namespace and namespace not in self._config.template_namespaces:
+            self._pool.release(experiment.key)
+            return _unavailable(
+                f"Templates of namespace {namespace} are not shared: copy the ConfigMap to "
+                f"{experiment.namespace}, or add {namespace} to templateNamespaces in the watcher's config"
+            )
+        informer = self._pool.acquire(
+            experiment.key, Selection(_CONFIG_MAPS, namespace, labels.KATIB_TEMPLATES)
+        )
+        if not informer.synced.is_set():
+            if informer.problem is None:
+                return None
+            return _unavailable(
+                f"Cannot read the ConfigMaps of {namespace}: {informer.problem.message}. "
+                "The watcher needs the verbs list and watch on configmaps there"
+            )
+        config_map = informer.objects.get((namespace, name))
+        if config_map is None:
+            return _unavailable(
+                f"There is no ConfigMap {namespace}/{name} with the label {labels.KATIB_TEMPLATES}: "
+                "create it or label it, and the Experiment goes on by itself"
+            )
+        key = source.template_path
+        if key not in config_map.data:
+            return _unavailable(
+                f"ConfigMap {namespace}/{name} has no key {quoted(key)}{did_you_mean(key, config_map.data)}: "
+                "add it, or correct spec.trialTemplate.configMap.templatePath"
+            )
+        return config_map.data[key]
+
+    def _informer(self, selection: Selection) -> Informer[ConfigMap]:
+        def wake_users(*_: object) -> None:
+            for key in self._pool.users(selection):
+                self._wake(key)
+
+        return Informer(self._client, selection, _read_config_map, wake_users, wake_users, page_size=20)
+
+
+def _unavailable(message: str) -> Obstacle:
+    return Obstacle(Reason.TEMPLATE_UNAVAILABLE, message)

@@ -1,0 +1,77 @@
+"""Parses a template from a ConfigMap. Placeholders are not valid YAML everywhere, so words stand in."""
+
+import hashlib
+import re
+from typing import Any
+
+import yaml
+
+from watcher.api import limits
+from watcher.api.errors import InvalidSpecError
+from watcher.config.documents import DocumentError, load_documents
+from watcher.experiments.placeholders import PLACEHOLDER, Unquoted
+
+# Kubernetes takes only strings below these keys.
+_TEXT_ONLY = frozenset({"command", "args", "env", "labels", "annotations", "nodeSelector"})
+
+
+def parse_yaml_template(text: str, path: str) -> Any:
+    return _Reader(text, path).read()
+
+
+class _Reader:
+    def __init__(self, text: str, path: str) -> None:
+        self._text = text
+        self._path = path
+        self._placeholders: list[str] = []
+        self._mark = "p" + hashlib.sha256(text.encode()).hexdigest()[:12]
+        self._stand_in = re.compile(rf"{self._mark}(\d+)p")
+        self._bare: set[str] = set()
+        self._room = limits.TEMPLATE_BYTES
+
+    def read(self) -> Any:
+        if len(self._text.encode()) > limits.TEMPLATE_BYTES:
+            raise self._too_large()
+        masked = PLACEHOLDER.sub(self._mask, self._text)
+        try:
+            documents = load_documents(masked)
+        except DocumentError as error:
+            raise InvalidSpecError(f"{self._path}: {self._unmask(str(error))}") from None
+        if len(documents) != 1:
+            raise InvalidSpecError(
+                f"{self._path} has {len(documents)} documents: give one, the job's manifest"
+            )
+        tokens = yaml.scan(masked.expandtabs(2), yaml.SafeLoader)  # JSON may be indented with tabs
+        self._bare = {token.value for token in tokens if isinstance(token, yaml.ScalarToken) and token.plain}
+        return self._restore(documents[0].value, text_only=False)
+
+    def _mask(self, match: re.Match[str]) -> str:
+        self._placeholders.append(match[0])
+        return f"{self._mark}{len(self._placeholders) - 1}p"
+
+    def _unmask(self, text: str) -> str:
+        self._room -= len(text)  # aliases can repeat a long text
+        if self._room < 0:
+            raise self._too_large()
+        return self._stand_in.sub(lambda match: self._placeholders[int(match[1])], text)
+
+    def _restore(self, value: Any, text_only: bool) -> Any:
+        if isinstance(value, dict):
+            return {
+                self._unmask(key): self._restore(item, text_only or key in _TEXT_ONLY)
+                for key, item in value.items()
+            }
+        if isinstance(value, list):
+            return [self._restore(item, text_only) for item in value]
+        if isinstance(value, str):
+            is_bare = not text_only and value in self._bare and self._stand_in.fullmatch(value)
+            return Unquoted(self._unmask(value)) if is_bare else self._unmask(value)
+        if value is None or (isinstance(value, int | float) and abs(value) < 1e308):
+            return value
+        raise InvalidSpecError(f"{self._path} has a value that JSON lacks, such as .inf: put it in quotes")
+
+    def _too_large(self) -> InvalidSpecError:
+        return InvalidSpecError(
+            f"{self._path} is larger than {limits.TEMPLATE_BYTES} bytes, aliases included: "
+            "move scripts and data to an image or another ConfigMap"
+        )
