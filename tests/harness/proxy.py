@@ -113,6 +113,10 @@ class Proxy:
     def cut_watches(self):
         self._order("cut")
 
+    def silence_watches(self):
+        """Leave the open watches half-open: no more bytes, and no end."""
+        self._order("silence")
+
     def _order(self, order):
         async def tell():
             for watch in self._watches:
@@ -204,11 +208,13 @@ class Proxy:
         self._watches.add(watch)
         pending = b""
         try:
-            while (order := await watch.orders.get()) not in ("end", "cut", "expire"):
+            while (order := await watch.orders.get()) not in ("end", "cut", "expire", "silence"):
                 pending += order if isinstance(order, bytes) else b""
                 if not self._held(seen):
                     whole, newline, pending = pending.rpartition(b"\n")
                     await response.write(whole + newline)
+            if order == "silence":
+                await asyncio.Event().wait()
             if order == "cut":
                 raise ConnectionResetError
             if order == "expire":

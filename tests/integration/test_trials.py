@@ -18,7 +18,9 @@ def owned_by(found):
 
 def test_a_batch_job_runs_a_real_process_and_is_cleaned_up(service, space, tmp_path):
     proof = tmp_path / "proof"
-    space.trials.add("t", batch_job(f"import os; open({str(proof)!r}, 'w').write(os.environ['KATIB_TRIAL_NAME'])"))
+    space.trials.add(
+        "t", batch_job(f"import os; open({str(proof)!r}, 'w').write(os.environ['KATIB_TRIAL_NAME'])")
+    )
 
     found = space.trials.reach("t", "TrialSucceeded")
 
@@ -53,7 +55,9 @@ def test_a_failed_job_gives_its_own_reason_and_can_be_retained(service, space):
     space.jobs.wait_gone("t")
 
 
-def test_a_plain_trial_costs_five_requests_and_rest_and_restart_cost_none(start_service, proxy, space, widgets):
+def test_a_plain_trial_costs_five_requests_and_rest_and_restart_cost_none(
+    start_service, proxy, space, widgets
+):
     service = start_service(through=proxy)
     space.trials.add("live", widgets.template())
     space.trials.reach("live", "TrialRunning")
@@ -84,7 +88,9 @@ def test_a_plain_trial_costs_five_requests_and_rest_and_restart_cost_none(start_
     service.restart()
     eventually(lambda: proxy.watching("widgets"))
     service.wait_idle()
-    assert [str(seen) for seen in proxy.requests[mark:] if not seen.is_watch and "limit" not in seen.query] == []
+    assert [
+        str(seen) for seen in proxy.requests[mark:] if not seen.is_watch and "limit" not in seen.query
+    ] == []
 
 
 def test_a_trials_own_rules_win_and_failure_is_tried_first(service, space, widgets):
@@ -125,7 +131,9 @@ def test_only_labels_and_annotations_are_taken_from_a_templates_metadata(service
         "ownerReferences": [{"apiVersion": "v1", "kind": "Pod", "name": "x", "uid": "1"}],
         "labels": {"team": "a", TRIAL_UID: "forged"},
     }
-    created = space.trials.add("t", {**widgets.template(), "metadata": metadata, "status": {"phase": "Failed"}})
+    created = space.trials.add(
+        "t", {**widgets.template(), "metadata": metadata, "status": {"phase": "Failed"}}
+    )
 
     job = widgets.wait("t")["metadata"]
     assert job["labels"] == {"team": "a", TRIAL_UID: created["metadata"]["uid"]}
@@ -142,7 +150,9 @@ def test_a_template_that_only_post_accepts_runs(service, space):
 
 def test_a_job_with_the_owner_but_not_the_label_is_adopted(start_service, space, widgets):
     created = space.trials.add("t", widgets.template(ours=True))
-    job = widgets.create({**widgets.template(), "metadata": {"name": "t", "ownerReferences": owned_by(created)}})
+    job = widgets.create(
+        {**widgets.template(), "metadata": {"name": "t", "ownerReferences": owned_by(created)}}
+    )
     start_service()
 
     assert space.trials.reach("t", "TrialRunning")["status"]["job"]["uid"] == job["metadata"]["uid"]

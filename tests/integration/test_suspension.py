@@ -1,0 +1,212 @@
+"""Suspension by the Trial's spec and by others, with and without Kueue."""
+
+import pytest
+
+from tests.harness.kueue import GROUP_NAME, QUEUE, Kueue
+from tests.harness.objects import batch_job, pod, until_exists
+from tests.harness.upstream import installed
+from tests.harness.waiting import eventually
+
+
+@pytest.fixture
+def suspendable(widgets):
+    """The config that lets Widgets be suspended."""
+    return f"kinds: [{{kind: {widgets.kind}, suspend: spec.suspend}}]"
+
+
+def test_a_real_job_is_suspended_and_resumed(service, space, tmp_path):
+    space.trials.add("t", batch_job(until_exists(tmp_path / "go")), suspend=True)
+    space.trials.reach("t", "TrialSuspended")
+    assert space.jobs.names() == []
+
+    space.trials.edit("t", suspend=None)
+    eventually(space.pods.names)
+    space.trials.edit("t", suspend=True)
+    found = space.trials.reach("t", "TrialSuspended")
+    assert [(each["type"], each["status"]) for each in found["status"]["conditions"]] == [
+        ("Created", "True"),
+        ("Running", "False"),
+        ("Suspended", "True"),
+    ]
+    eventually(lambda: not space.pods.names())
+
+    service.restart()
+    (tmp_path / "go").touch()
+    space.trials.edit("t", suspend=False)
+    space.trials.reach("t", "TrialSucceeded")
+
+
+def test_we_resume_only_what_we_suspended(start_service, suspendable, space, widgets):
+    start_service(suspendable)
+    space.trials.add("t", widgets.template())
+    space.trials.reach("t", "TrialRunning")
+    theirs = widgets.patch("t", {"spec": {"suspend": True}})
+    space.trials.reach("t", "JobSuspended")
+
+    space.trials.edit("t", suspend=True)
+    space.trials.reach("t", "TrialSuspended")
+    space.trials.edit("t", suspend=False)
+
+    space.trials.reach("t", "JobSuspended")
+    assert widgets.get("t") == theirs
+
+
+def test_a_refused_suspension_is_named_and_a_retained_job_is_then_deleted(
+    start_service, suspendable, admin, space, widgets
+):
+    frozen = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+    frozen["properties"] = {"suspend": {"type": "boolean", "enum": [False]}}
+    path = "/spec/versions/0/schema/openAPIV3Schema/properties"
+    admin.crds.patch(widgets.crd_name, [{"op": "add", "path": path, "value": {"spec": frozen}}])
+    start_service(suspendable)
+    space.trials.add("t", widgets.template(), retainRun=True)
+    space.trials.reach("t", "TrialRunning")
+
+    space.trials.edit("t", suspend=True)
+    space.trials.reach("t", "TrialRunning", "Unsupported value: true")
+
+    space.trials.edit("t", stop="Killed")
+    space.trials.reach("t", "TrialKilled")
+    widgets.wait_gone("t")
+
+
+class TestWithKueue:
+    @pytest.fixture(scope="class", autouse=True)
+    @staticmethod
+    def workload_crd(upstream, admin):
+        with installed(admin, upstream / "crds" / "kueue" / "kueue.x-k8s.io_workloads.yaml"):
+            yield
+
+    @pytest.fixture
+    def kueue(self, space):
+        acting = Kueue(space)
+        yield acting
+        acting.release_pods()
+
+    @pytest.fixture
+    def queued(self, start_service, suspendable, space, widgets):
+        """The service, with a Trial whose job Kueue's webhook has suspended."""
+        service = start_service(suspendable)
+        space.trials.add(
+            "t", {**widgets.template(suspend=True), "metadata": {"labels": QUEUE}}, retainRun=True
+        )
+        space.trials.reach("t", "JobSuspended", "Kueue")
+        return service
+
+    def test_admission_and_eviction_are_normal_and_never_undone(self, queued, kueue, space, widgets):
+        kueue.add_workload("w", [widgets.get("t")])
+        for act, reason in [(kueue.admit, "TrialRunning"), (kueue.evict, "JobSuspended")] * 2:
+            act(widgets, "t")
+            edited = widgets.get("t")
+            space.trials.reach("t", reason)
+            queued.restart()
+            queued.wait_idle()
+            assert widgets.get("t") == edited
+        kueue.admit(widgets, "t")
+        widgets.finish("t")
+        space.trials.reach("t", "TrialSucceeded")
+
+    def test_suspension_goes_through_our_workload_only(self, queued, kueue, space, widgets):
+        job = widgets.get("t")
+        stranger = widgets.create({**widgets.template(), "metadata": {"name": "stranger"}})
+        decoy = kueue.add_workload("a-decoy", [stranger], job_uid=job["metadata"]["uid"])
+        space.trials.edit("t", suspend=True)
+        space.trials.reach("t", "TrialSuspended")
+        kueue.add_workload("w", [job])  # Kueue is late
+        eventually(lambda: not kueue.is_active("w"))
+
+        queued.restart()
+        space.trials.edit("t", suspend=False)
+
+        space.trials.reach("t", "JobSuspended")
+        assert kueue.is_active("w")
+        assert (widgets.get("t"), kueue.workloads.get("a-decoy")) == (job, decoy)
+
+    def test_a_workload_that_another_deactivated_stays_so(self, queued, kueue, space, widgets):
+        kueue.add_workload("w", [widgets.get("t")])
+        kueue.workloads.patch("w", {"spec": {"active": False}})
+
+        space.trials.edit("t", suspend=True)
+        space.trials.reach("t", "TrialSuspended")
+        space.trials.edit("t", suspend=False)
+
+        space.trials.reach("t", "JobSuspended")
+        assert not kueue.is_active("w")
+
+    def test_stopping_a_retained_job_deactivates_its_workload(self, queued, kueue, space, widgets):
+        kueue.add_workload("w", [widgets.get("t")])
+        kueue.admit(widgets, "t")
+
+        space.trials.edit("t", stop="EarlyStopped")
+
+        space.trials.reach("t", "TrialEarlyStopped")
+        eventually(lambda: not kueue.is_active("w"))
+        assert widgets.get("t")["spec"]["suspend"] is False
+
+    def start_group(self, kueue, space, annotations=None, **spec):
+        gated = pod(schedulerName="by-hand", schedulingGates=[{"name": "kueue.x-k8s.io/admission"}])
+        metadata = {"labels": QUEUE, "annotations": annotations or {}}
+        space.trials.add("t", {**gated, "metadata": metadata}, podGroup={"size": 2}, **spec)
+        space.trials.reach("t", "JobSuspended")
+        names = space.pods.names()
+        group = kueue.take_pods(names)
+        for name in names:
+            kueue.admit_pod(name)
+        space.trials.reach("t", "TrialRunning")
+        return group, names
+
+    def test_an_evicted_member_costs_no_replacement(self, service, kueue, space):
+        group, names = self.start_group(kueue, space)
+        assert space.pods.get(names[0])["metadata"]["annotations"] == {
+            "kueue.x-k8s.io/pod-group-total-count": "2"
+        }
+
+        space.trials.edit("t", suspend=True)
+        eventually(lambda: not kueue.is_active(group))
+        for name in names:
+            kueue.evict_pod(name)
+        service.wait_idle()
+        assert space.pods.names() == names
+        space.trials.edit("t", suspend=False)
+
+        eventually(lambda: len(space.pods.names(f"{GROUP_NAME}={group}")) == 4)
+        assert kueue.is_active(group)
+        for name in set(space.pods.names()) - set(names):
+            space.pods.set_status(name, {"phase": "Succeeded"})
+        status = space.trials.reach("t", "TrialSucceeded")["status"]
+        assert status["podGroup"] == {"size": 2, "succeededIndexes": [0, 1]}
+
+    def test_a_failed_group_gives_up_its_workload_and_retries_under_a_new_name(self, service, kueue, space):
+        group, names = self.start_group(kueue, space, retryLimit=1)
+
+        space.pods.set_status(names[0], {"phase": "Failed"})
+
+        kueue.workloads.wait_gone(group)
+        space.trials.reach("t", "RetryPending", "still terminating")
+        assert space.pods.names() == names
+        kueue.release_pods()
+        second = space.trials.reach("t", "JobSuspended")["status"]["job"]["name"]
+        assert second != group
+        assert len(space.pods.names(f"{GROUP_NAME}={second}")) == 2
+
+    def test_a_group_that_is_not_retriable_gets_no_replacement(self, service, kueue, space):
+        group, names = self.start_group(kueue, space, {"kueue.x-k8s.io/retriable-in-group": "false"})
+
+        kueue.evict_pod(names[0])
+
+        space.trials.reach("t", "TrialFailed", "retriable-in-group")
+        kueue.workloads.wait_gone(group)
+
+    @pytest.mark.parametrize("while_down", [False, True])
+    def test_a_deleted_trials_group_gives_up_its_workload(self, service, kueue, space, while_down):
+        group, names = self.start_group(kueue, space)
+        if while_down:
+            service.kill()
+
+        space.trials.delete("t")
+        eventually(lambda: all("deletionTimestamp" in space.pods.get(name)["metadata"] for name in names))
+        if while_down:
+            assert kueue.workloads.get(group)
+            service.start()
+
+        kueue.workloads.wait_gone(group)
