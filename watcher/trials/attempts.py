@@ -82,10 +82,10 @@ def fail(draft: Draft, reason: Reason, message: str) -> Action:
     return draft.waiting(_retry_pending(draft))
 
 
-def clear_the_way(draft: Draft, facts: Facts, leftovers: list[Job]) -> Action | None:
+def clear_the_way(draft: Draft, facts: Facts, last_names: list[str]) -> Action | None:
     """What must happen between two attempts. None once the next may start."""
-    attempt, last_job = draft.attempt, draft.status.job
-    if attempt is None or last_job is None:
+    attempt, leftovers = draft.attempt, list(facts.jobs.values())
+    if attempt is None:
         return None
     if attempt.number > draft.trial.spec.retry_limit:
         message = f"{attempt.message} spec.retryLimit was lowered, so it is not retried."
@@ -105,9 +105,8 @@ def clear_the_way(draft: Draft, facts: Facts, leftovers: list[Job]) -> Action | 
             f"{leftovers[0].name} is still terminating; if that lasts, look at its finalizers."
         )
         return draft.waiting(_retry_pending(draft), Wait(back_off=not all(job.labelled for job in leftovers)))
-    if last_job.uid and not facts.is_gone(last_job.name):
-        return ReadJobs((last_job.name,))
-    return None
+    unsure = tuple(name for name in last_names if not facts.is_gone(name))
+    return ReadJobs(unsure) if unsure else None
 
 
 def name_is_held(draft: Draft, holder: Job) -> Action:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from watcher.api import labels
 from watcher.api.reasons import Reason
 from watcher.api.rules import first_match
-from watcher.api.trial import Member, PodGroupStatus
+from watcher.api.trial import Member, PodGroupStatus, Trial
 from watcher.kinds.job import Job
 from watcher.trials import attempts, suspension
 from watcher.trials.actions import Action, CreateJobs, ReadJobs
@@ -41,10 +41,15 @@ def _start(draft: Draft, facts: Facts) -> Action:
         return advance(draft, facts)
     return (
         attempts.interruption(draft)
-        or attempts.clear_the_way(draft, facts, list(facts.jobs.values()))
+        or attempts.clear_the_way(draft, facts, _recorded_names(draft.trial))
         or attempts.bar_to_start(draft, facts)
         or _create(draft, facts, group, sized.size, names)
     )
+
+
+def _recorded_names(trial: Trial) -> list[str]:
+    group = trial.status.job.name if trial.status.job else ""
+    return [member_name(group, index, member.serial) for index, member in enumerate(trial.internal.members)]
 
 
 def _create(draft: Draft, facts: Facts, group: str, size: int, names: dict[int, str]) -> Action:

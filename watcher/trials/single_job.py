@@ -39,7 +39,7 @@ def _start(draft: Draft, facts: Facts) -> Action:
 
     if action := attempts.interruption(draft):
         return action
-    if action := attempts.clear_the_way(draft, facts, list(facts.jobs.values())):
+    if action := attempts.clear_the_way(draft, facts, [trial.status.job.name] if trial.status.job else []):
         return action
     if action := attempts.bar_to_start(draft, facts):
         return action

@@ -67,7 +67,7 @@ class Draft:
             )
             self.set(attempts=(*self.status.attempts[:-1], ended))
         if self.status.internal:
-            self.set_internal(paused="", members=())
+            self.set_internal(paused="")
 
     def take_results(self, report: Report | None) -> None:
         if report is None:
@@ -108,7 +108,7 @@ class Draft:
         if state == State.FAILED:
             self.drop_results()
         if self.status.internal:
-            self.set_internal(template="")
+            self.set_internal(template="", members=())
         self._leave_suspension("The Trial has ended.")
         self._stop_running(reason)
         self._condition(state, True, reason, self._with_notes(message))
