@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 EXTRAS := local,search,dev
 
-.PHONY: demo test lint clean
+.PHONY: demo test faults lint clean
 
 demo: $(READY)
 	$(BIN)/trial-watcher demo
@@ -13,6 +13,11 @@ demo: $(READY)
 test: $(READY)
 	$(BIN)/python -m watcher.local.binaries
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+# Every fault at every write; `make test` runs a sample.
+faults: $(READY)
+	$(BIN)/python -m watcher.local.binaries
+	$(BIN)/pytest tests/faults --all-faults --numprocesses 2 $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

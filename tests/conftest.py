@@ -3,13 +3,17 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-pytest.register_assert_rewrite("tests.harness")
+pytest.register_assert_rewrite("tests.harness", "tests.faults")
 pytest_plugins = ["tests.harness.fixtures"]
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all-faults", action="store_true", help="run the whole fault suite, not a sample")
 
 
 @pytest.fixture(scope="session")

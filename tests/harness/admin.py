@@ -10,6 +10,10 @@ from tests.harness.waiting import eventually
 
 SERVICE_USER = "system:serviceaccount:trial-watcher:trial-watcher"
 JOB_VERBS = ["get", "list", "watch", "create", "patch", "delete"]
+# Enough to outlast a restart of the API server.
+_PATIENT = urllib3.Retry(
+    100, allowed_methods=None, status_forcelist=[429, 503], backoff_factor=0.1, backoff_max=0.5
+)
 
 
 class HttpError(Exception):
@@ -76,7 +80,7 @@ class Admin:
             f"{self.cluster.server}{path}?{urlencode(query)}",
             body=None if body is None else json.dumps(body),
             headers={"Authorization": f"Bearer {self.cluster.admin_token}", "Content-Type": content_type},
-            retries=urllib3.Retry(5, allowed_methods=None, status_forcelist=[429]),
+            retries=_PATIENT,
             timeout=60,
         )
         if response.status >= 400:
@@ -117,9 +121,9 @@ class Admin:
             self.crds.delete(name)
             self.crds.wait_gone(name)
 
-    def service_token(self, seconds=7200):
+    def service_token(self, **spec):
         path = "/api/v1/namespaces/trial-watcher/serviceaccounts/trial-watcher/token"
-        return self.request("POST", path, {"spec": {"expirationSeconds": seconds}})["status"]["token"]
+        return self.request("POST", path, {"spec": {"expirationSeconds": 7200, **spec}})["status"]["token"]
 
     def service_may(self, verb, group, resource, namespace=""):
         resource, _, subresource = resource.partition("/")

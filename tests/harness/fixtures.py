@@ -72,7 +72,7 @@ def start_service(admin, space, tmp_path):
     """Starts services, and fails the test if one hit a bug. Pass `through=proxy` to see or spoil requests."""
     services = []
 
-    def start(config="{}", arguments=(), through=None, ready=True, user=None, config_file=None):
+    def start(config="{}", arguments=(), through=None, ready=True, user=None, config_file=None, source=ROOT):
         folder = tmp_path / f"service-{len(services)}"
         folder.mkdir()
         route = (through.url, None) if through else (admin.cluster.server, admin.cluster.ca_file)
@@ -81,7 +81,7 @@ def start_service(admin, space, tmp_path):
         if config_file is None:
             config_file = folder / "watcher.yaml"
             config_file.write_text(config)
-        services.append(Service(folder, kubeconfig, config_file, arguments))
+        services.append(Service(folder, kubeconfig, config_file, arguments, source))
         return services[-1].start(ready)
 
     yield start

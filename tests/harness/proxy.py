@@ -100,6 +100,7 @@ class Proxy:
     def hold_watches(self, *resources):
         """Keep back the events of these resources, or of all, so that the service's caches go stale."""
         self._held = lambda seen: not resources or seen.resource in resources
+        self._loop.call_soon_threadsafe(self._tell, "flush")
 
     def release_watches(self):
         self._held = lambda seen: False
@@ -117,10 +118,13 @@ class Proxy:
         """Leave the open watches half-open: no more bytes, and no end."""
         self._order("silence")
 
+    def _tell(self, order):
+        for watch in self._watches:
+            watch.orders.put_nowait(order)
+
     def _order(self, order):
         async def tell():
-            for watch in self._watches:
-                watch.orders.put_nowait(order)
+            self._tell(order)
             await asyncio.sleep(0)
 
         self._call(tell())

@@ -27,7 +27,8 @@ def write_kubeconfig(path, server, user, ca_file=None):
 
 
 class Service:
-    def __init__(self, folder, kubeconfig, config_file, arguments=()):
+    def __init__(self, folder, kubeconfig, config_file, arguments=(), source=ROOT):
+        self._source = source
         self.config_file = config_file
         self.log_file = folder / "service.log"
         self._command = [
@@ -39,7 +40,7 @@ class Service:
     def start(self, ready=True):
         starts = len(self.logged("starting"))
         with self.log_file.open("ab") as log:
-            self.process = subprocess.Popen(self._command, cwd=ROOT, stdout=log, stderr=log)
+            self.process = subprocess.Popen(self._command, cwd=self._source, stdout=log, stderr=log)
         self.port = eventually(lambda: self._check_alive() and self.logged("starting")[starts:])[0]["port"]
         if ready:
             self.wait_ready()

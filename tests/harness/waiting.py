@@ -1,8 +1,23 @@
 import time
+from contextlib import contextmanager
+
+_default_timeout = 60
 
 
-def eventually(probe, timeout=60, what=""):
+@contextmanager
+def patience(seconds):
+    """For waits that must outlast the service's own timeouts."""
+    global _default_timeout
+    before, _default_timeout = _default_timeout, seconds
+    try:
+        yield
+    finally:
+        _default_timeout = before
+
+
+def eventually(probe, timeout=None, what=""):
     """The first true value of `probe`. A failed assertion in it means "not yet" until time is up."""
+    timeout = timeout or _default_timeout
     deadline = time.monotonic() + timeout
     pause = 0.02
     while True:
