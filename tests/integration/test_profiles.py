@@ -7,6 +7,7 @@ import pytest
 
 from tests.harness.objects import TRIAL_UID, condition
 from tests.harness.operators import BUILT_IN, CUSTOM
+from tests.harness.service import ROOT
 from tests.harness.upstream import first_document, installed
 from tests.harness.waiting import eventually
 from watcher.api import fields
@@ -116,6 +117,15 @@ def check_suspension(kind, space, jobs):
     space.trials.edit("good", suspend=False)
     space.trials.reach("good", "TrialRunning")
     assert jobs.get("good")["spec"] == (with_suspend(False) if kind.suspend else before)
+
+
+@pytest.mark.parametrize("name", ["PyTorchJob", "MPIJob-v2beta1", "RayJob", "Workflow"])
+def test_our_example_is_accepted_by_the_real_crd(upstream, admin, service, space, name):
+    example = ROOT / "examples" / f"trial-{CUSTOM[name].kind.lower()}.yaml"
+    created = space.trials.create(first_document(example))
+    with installed(admin, upstream / "crds" / CUSTOM[name].crd):
+        found = space.trials.reach(created["metadata"]["name"], "TrialRunning")
+    assert "Warning" not in condition(found)["message"]
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
