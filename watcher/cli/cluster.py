@@ -1,0 +1,162 @@
+"""The cluster as a person reaches it: with their own credentials, and with errors that they can act on."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+import urllib3
+from kubernetes import client, config, dynamic
+
+from watcher.api.meta import Key
+from watcher.api.model import Json, decode
+from watcher.api.text import did_you_mean, quoted, shorten
+from watcher.kube.errors import ApiError, error_from
+from watcher.kube.resource import EXPERIMENTS, TRIALS, Resource
+
+_POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+_CONNECT_SECONDS = 10
+_READ_SECONDS = 70  # the server gives up on a request after 60
+_RETRIES = urllib3.Retry(3, connect=0, read=1, status_forcelist=[429], raise_on_status=False)
+
+
+class ClusterError(click.ClickException):
+    """Left uncaught, it is printed as one line and the command exits with 1."""
+
+    def __init__(self, message: str, code: int = 0) -> None:
+        super().__init__(shorten(message, 2000))
+        self.code = code  # of HTTP; 0 when no answer came
+
+
+class _Continue(msgspec.Struct):
+    token: str = msgspec.field(name="continue", default="")
+
+
+class _Page(msgspec.Struct):
+    metadata: _Continue
+    items: list[msgspec.Raw] | None = None
+
+
+class Cluster:
+    def __init__(self, kubeconfig: str | None, context: str | None, namespace: str | None) -> None:
+        configuration = client.Configuration()
+        usual_namespace = _load_credentials(configuration, kubeconfig, context)
+        configuration.retries = _RETRIES
+        self.namespace: str = namespace or usual_namespace or "default"
+        self.server: str = configuration.host
+        # The library's discovery is left out: it is slow, and its cache on disk never expires.
+        self._client = dynamic.DynamicClient(client.ApiClient(configuration), discoverer=lambda *_: None)
+
+    def request(
+        self, method: str, path: str, body: Any = None, *, content_type: str = "", **query: str | int
+    ) -> bytes:
+        """`query` has the API's own names, such as labelSelector. Empty values are left out."""
+        try:
+            response = self._client.request(
+                method,
+                path,
+                body=body,
+                content_type=content_type,
+                query_params=[(name, value) for name, value in query.items() if value],
+                serialize=False,
+                _request_timeout=(_CONNECT_SECONDS, _READ_SECONDS),
+            )
+            return bytes(response.data)
+        except dynamic.exceptions.DynamicApiError as error:
+            if not error.status:
+                raise self._unreachable(error.reason) from None
+            raise _explained(error_from(error.body or "", error.status), path) from None
+        except (urllib3.exceptions.HTTPError, OSError) as error:
+            cause = getattr(error, "reason", None) or error
+            raise self._unreachable(cause.__cause__ or cause) from None
+
+    def get(self, resource: Resource, key: Key) -> bytes | None:
+        """None if there is no such object."""
+        if key[1] in ("", ".", ".."):
+            return None
+        try:
+            return self.request("GET", resource.path(*key))
+        except ClusterError as error:
+            if error.code == 404 and not isinstance(error, NotServedError):
+                return None
+            raise
+
+    def items(
+        self, resource: Resource, namespace: str = "", page_size: int = 500, **query: str
+    ) -> Iterator[bytes]:
+        """Every object, as JSON. An empty namespace means all of them."""
+        paging: dict[str, Any] = {"limit": page_size}
+        while True:
+            raw = self.request("GET", resource.path(namespace), **query, **paging)
+            try:
+                page: _Page = decode(raw, _Page)
+            except msgspec.DecodeError:
+                raise self._unreachable("its answer is not that of a Kubernetes API server") from None
+            yield from map(bytes, page.items or ())
+            if not page.metadata.token:
+                return
+            paging["continue"] = page.metadata.token
+
+    def objects(self, resource: Resource, namespace: str = "", **query: Any) -> list[Json]:
+        return [decode(raw, Any) for raw in self.items(resource, namespace, **query)]
+
+    def _unreachable(self, cause: object) -> ClusterError:
+        return ClusterError(
+            f"cannot reach the cluster at {self.server}: {cause}. Check that it runs, and that "
+            "--kubeconfig and --context name the one that you mean."
+        )
+
+
+class NotServedError(ClusterError):
+    """The cluster has no such resource, as opposed to no such object."""
+
+
+def _explained(error: ApiError, path: str) -> ClusterError:
+    if error.code == 401:
+        return ClusterError("the cluster does not accept your credentials: log in again", 401)
+    if error.denied_by_rbac:
+        return ClusterError(f"{error.message}. Ask an administrator for that right, or try another -n.", 403)
+    if error.code == 404 and not error.object_is_absent:
+        for resource in (TRIALS, EXPERIMENTS):
+            if path.startswith(f"/apis/{resource.kind.api_version}/") and f"/{resource.plural}" in path:
+                message = f"the cluster has no {resource}: install it with kubectl apply -k deploy/crds"
+                return NotServedError(message, 404)
+        return NotServedError(f"the cluster does not serve {path}", 404)
+    return ClusterError(error.message, error.code)
+
+
+def _load_credentials(configuration: Any, kubeconfig: str | None, context: str | None) -> str:
+    """Looks where kubectl does, and returns the namespace that goes with the credentials."""
+    paths = kubeconfig or os.environ.get("KUBECONFIG") or str(Path.home() / ".kube" / "config")
+    has_file = any(path and Path(path).expanduser().exists() for path in paths.split(os.pathsep))
+    is_in_pod = "KUBERNETES_SERVICE_HOST" in os.environ and not kubeconfig and not context
+    if not has_file and not is_in_pod:
+        raise ClusterError(f"there is no kubeconfig at {paths}: pass --kubeconfig, or set KUBECONFIG")
+    try:
+        if not has_file:
+            config.load_incluster_config(configuration)
+            return _POD_NAMESPACE.read_text().strip()
+        return _load_kubeconfig(configuration, paths, context)
+    except ClusterError:
+        raise
+    except Exception as error:  # the loaders raise whatever their YAML, file and process calls do
+        source = f"kubeconfig {paths}" if has_file else "the pod's service account"
+        raise ClusterError(f"cannot load {source}: {error or type(error).__name__}") from None
+
+
+def _load_kubeconfig(configuration: Any, paths: str, context: str | None) -> str:
+    merger = config.kube_config.KubeConfigMerger(paths)
+    # As in kubectl, the first file that names a context wins. The library would take the last.
+    named = (content.get("current-context") for content in merger.config_files.values())
+    context = context or next(filter(None, named), None)
+    known = [entry["name"] for entry in merger.config.value["contexts"]]
+    if context not in known:
+        problem = "no current context"
+        if context:
+            problem = f"no context {quoted(context)}{did_you_mean(context, known)}"
+        raise ClusterError(f"kubeconfig {paths} has {problem}: pass --context with one of {known}")
+    loader = config.kube_config.KubeConfigLoader(merger.config, context, config_base_path=None)
+    loader.load_and_set(configuration)
+    return str(loader.current_context["context"].get("namespace") or "")
