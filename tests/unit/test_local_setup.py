@@ -69,7 +69,7 @@ def test_a_missing_extra_is_named():
 def test_an_interrupted_fetch_is_redone_once_for_all_who_wait(monkeypatch):
     fetches = []
 
-    async def install(prefix, downloads):
+    async def install(bundle, prefix, downloads):
         programs(prefix / "bin", *ALL)
         fetches.append(prefix)
         if len(fetches) == 1:

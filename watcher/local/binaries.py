@@ -17,15 +17,34 @@ from watcher.local.files import exclusive_lock
 KUBERNETES_VERSION = "1.34.3"
 ETCD_VERSION = "3.4.16"
 
-_PACKAGES = (
-    f"kubernetes-server =={KUBERNETES_VERSION}",
-    f"kubernetes-client =={KUBERNETES_VERSION}",
-    f"etcd =={ETCD_VERSION}",
-)
 _PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "kubectl")
 _OTHER_WAYS = (
     f"put your own {', '.join(_PROGRAMS)} in one folder and name it in KUBEBUILDER_ASSETS, or use another "
     "cluster, such as kind, with `trial-watcher run --kubeconfig FILE`"
+)
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """Programs from conda-forge that share a folder in the user's cache."""
+
+    folder: str
+    title: str
+    packages: tuple[str, ...]
+    programs: tuple[str, ...]  # the packages' other programs are not kept
+    other_ways: str  # what to do when they cannot be fetched
+
+
+_CONTROL_PLANE = Bundle(
+    folder=f"kubernetes-{KUBERNETES_VERSION}-etcd-{ETCD_VERSION}",
+    title=f"Kubernetes {KUBERNETES_VERSION} and etcd {ETCD_VERSION}",
+    packages=(
+        f"kubernetes-server =={KUBERNETES_VERSION}",
+        f"kubernetes-client =={KUBERNETES_VERSION}",
+        f"etcd =={ETCD_VERSION}",
+    ),
+    programs=_PROGRAMS,
+    other_ways=_OTHER_WAYS,
 )
 
 
@@ -52,7 +71,7 @@ def find_binaries(*, controllers: bool = True) -> Binaries:
     needed = [name for name in _PROGRAMS if controllers or name != "kube-controller-manager"]
     for name in needed:
         if name not in found:
-            found[name] = _cached_folder() / name
+            found[name] = cached_programs(_CONTROL_PLANE) / name
     return Binaries(
         etcd=found["etcd"],
         apiserver=found["kube-apiserver"],
@@ -76,53 +95,49 @@ def _control_plane_on(search_path: str) -> dict[str, Path]:
     return found
 
 
-def cache_prefix() -> Path:
+def cache_prefix(bundle: Bundle = _CONTROL_PLANE) -> Path:
     cache = Path(os.environ.get("XDG_CACHE_HOME", ""))
     if not cache.is_absolute():  # the XDG specification says to ignore a relative path
         cache = Path.home() / ".cache"
-    return cache / "trial-watcher" / f"kubernetes-{KUBERNETES_VERSION}-etcd-{ETCD_VERSION}"
+    return cache / "trial-watcher" / bundle.folder
 
 
-def _cached_folder() -> Path:
-    prefix = cache_prefix()
-    if _is_complete(prefix):
+def cached_programs(bundle: Bundle) -> Path:
+    """The folder that holds the bundle's programs, which are fetched if need be."""
+    prefix = cache_prefix(bundle)
+    if _is_complete(bundle):
         return prefix / "bin"
     if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
         raise LocalClusterError(
-            f"The local cluster's programs can be fetched for Linux on x86_64 only, and this is "
-            f"{platform.system()} on {platform.machine()}. Instead, {_OTHER_WAYS}."
+            f"{bundle.title} can be fetched for Linux on x86_64 only, and this is "
+            f"{platform.system()} on {platform.machine()}. Instead, {bundle.other_ways}."
         )
     try:
         prefix.parent.mkdir(parents=True, exist_ok=True)
         with exclusive_lock(prefix.parent / "fetch.lock"):
-            if not _is_complete(prefix):  # another process may have fetched while we waited
-                _fetch(prefix)
+            if not _is_complete(bundle):  # another process may have fetched while we waited
+                _fetch(bundle, prefix)
     except OSError as error:
         raise LocalClusterError(
-            f"Cannot store the local cluster's programs in {prefix.parent}: {error}. "
+            f"Cannot store {bundle.title} in {prefix.parent}: {error}. "
             "Set XDG_CACHE_HOME to a writable folder with 1 GB free."
         ) from error
     return prefix / "bin"
 
 
-def _is_complete(prefix: Path) -> bool:
-    return all(os.access(prefix / "bin" / name, os.X_OK) for name in _PROGRAMS)
+def _is_complete(bundle: Bundle) -> bool:
+    return all(os.access(cache_prefix(bundle) / "bin" / name, os.X_OK) for name in bundle.programs)
 
 
-def _fetch(prefix: Path) -> None:
+def _fetch(bundle: Bundle, prefix: Path) -> None:
     """Installs beside `prefix` and renames, so that an interrupted fetch is never taken for a whole one."""
     staging = prefix.parent / "partial"
     shutil.rmtree(staging, ignore_errors=True)
-    print(
-        f"Fetching Kubernetes {KUBERNETES_VERSION} and etcd {ETCD_VERSION} from conda-forge, once, "
-        f"into {prefix} ...",
-        file=sys.stderr,
-        flush=True,
-    )
+    print(f"Fetching {bundle.title} from conda-forge, once, into {prefix} ...", file=sys.stderr, flush=True)
     try:
-        asyncio.run(_install(staging / "prefix", staging / "downloads"))
+        asyncio.run(_install(bundle, staging / "prefix", staging / "downloads"))
         for program in (staging / "prefix" / "bin").iterdir():
-            if program.name not in _PROGRAMS:
+            if program.name not in bundle.programs:
                 program.unlink()
         shutil.rmtree(prefix, ignore_errors=True)
         (staging / "prefix").rename(prefix)
@@ -130,7 +145,7 @@ def _fetch(prefix: Path) -> None:
         shutil.rmtree(staging, ignore_errors=True)
 
 
-async def _install(prefix: Path, downloads: Path) -> None:
+async def _install(bundle: Bundle, prefix: Path, downloads: Path) -> None:
     try:
         import rattler
     except ImportError as error:
@@ -138,7 +153,7 @@ async def _install(prefix: Path, downloads: Path) -> None:
     try:
         records = await rattler.solve(
             ["conda-forge"],
-            _PACKAGES,
+            bundle.packages,
             gateway=rattler.Gateway(cache_dir=downloads / "index", show_progress=True),
             virtual_packages=rattler.VirtualPackage.detect(),
         )
@@ -147,8 +162,8 @@ async def _install(prefix: Path, downloads: Path) -> None:
         )
     except Exception as error:  # rattler's errors share no base class
         raise LocalClusterError(
-            f"Could not fetch the local cluster's programs from conda-forge: {error}\n"
-            f"Check the network and try again. Without a network, {_OTHER_WAYS}."
+            f"Could not fetch {bundle.title} from conda-forge: {error}\n"
+            f"Check the network and try again. Without a network, {bundle.other_ways}."
         ) from error
 
 
