@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 EXTRAS := local,search,dev
 
-.PHONY: demo test faults lint clean
+.PHONY: demo test faults e2e lint clean
 
 demo: $(READY)
 	$(BIN)/trial-watcher demo
@@ -12,12 +12,17 @@ demo: $(READY)
 # Each worker has a cluster of its own, and most tests spend their time waiting for it.
 test: $(READY)
 	$(BIN)/python -m watcher.local.binaries
+	$(BIN)/python -m tests.harness.prometheus
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 # Every fault at every write; `make test` runs a sample.
 faults: $(READY)
 	$(BIN)/python -m watcher.local.binaries
 	$(BIN)/pytest tests/faults --all-faults --numprocesses 2 $(ARGS)
+
+# The image and the manifests on a real kubelet. Needs root; see docs/operations.md.
+e2e: $(READY)
+	$(BIN)/python -m tests.e2e $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -12,9 +12,10 @@ from tests.harness.proxy import Cut, Hang, Proxy, Refuse
 from tests.harness.service import write_kubeconfig
 from tests.harness.waiting import eventually
 from watcher.cli.run import command
+from watcher.kube import lease
 from watcher.kube.client import connect
 from watcher.kube.errors import PassingError
-from watcher.kube.lease import LEASE_SECONDS
+from watcher.kube.scope import Scope
 
 
 @pytest.fixture
@@ -99,7 +100,7 @@ def test_leaders_that_crash_freeze_or_are_cut_off_are_replaced_and_write_no_more
             space.trials.reach("t", "TrialSucceeded")
             claim = leases.get(space.name)["spec"]
             assert claim["holderIdentity"] == identity(standby)
-            assert seconds_between(last_renewal, claim["acquireTime"]) >= LEASE_SECONDS
+            assert seconds_between(last_renewal, claim["acquireTime"]) >= lease.LEASE_SECONDS
             assert standby.metric("trial_watcher_trials") == len(space.jobs.names()) == 1
         assert exit_record["time"] < standbys[2].logged("leading")[0]["time"]
 
@@ -198,3 +199,30 @@ def test_a_write_that_was_still_connecting_at_the_deadline_is_not_sent(
 
     asyncio.run(write())
     assert [str(seen) for seen in proxy.requests] == ["GET jobs"]
+
+
+def test_writes_are_allowed_only_until_the_deadline_and_a_broken_leader_lets_go(
+    admin, space, leases, monkeypatch
+):
+    async def lead():
+        async with connect(str(admin.cluster.kubeconfig)) as client:
+            elector = lease.Elector(client, ("trial-watcher", space.name), Scope())
+            with pytest.raises(PassingError):
+                elector.check()
+            await elector.acquire(lambda missing: None)
+            elector.check()
+
+            # No timer has run: the clock alone must forbid the write, as when a frozen process wakes.
+            later = lease._now() + lease.DEADLINE_SECONDS
+            with monkeypatch.context() as patched, pytest.raises(PassingError):
+                patched.setattr(lease, "_now", lambda: later)
+                elector.check()
+
+            assert await elector.hold(lambda: "task died: catalog") == "task died: catalog"
+            await elector.release()
+            with pytest.raises(PassingError):
+                elector.check()
+
+    monkeypatch.setattr(lease, "RENEW_SECONDS", 0)
+    asyncio.run(lead())
+    assert leases.get(space.name)["spec"]["holderIdentity"] == ""

@@ -1,11 +1,14 @@
 """The single-namespace overlay grants the rights of the cluster-wide install, and they are enough."""
 
+import re
+
 import pytest
 import yaml
 
-from tests.harness.objects import Space, batch_job
+from tests.harness.objects import Space, batch_job, condition
 from tests.harness.service import ROOT
 from tests.harness.waiting import eventually
+from watcher import __version__
 
 OVERLAY = ROOT / "deploy" / "overlays" / "single-namespace"
 NAMESPACE = "my-team"
@@ -53,16 +56,38 @@ def test_both_installs_name_the_same_image(admin):
     assert first == second
 
 
+def test_the_manuals_kustomizations_build(admin, tmp_path):
+    (tmp_path / "trial-watcher").symlink_to(ROOT)
+    (tmp_path / "site").mkdir()
+    built = []
+    for text in re.findall(
+        r"```yaml\n(resources:.*?)```", (ROOT / "docs/operations.md").read_text(), re.DOTALL
+    ):
+        (tmp_path / "site" / "kustomization.yaml").write_text(text)
+        built.append({each["kind"]: each for each in render(admin, tmp_path / "site")})
+    whole, part = built
+
+    assert {"ServiceMonitor", "PrometheusRule"} <= set(whole)
+    for objects in built:
+        (container,) = objects["Deployment"]["spec"]["template"]["spec"]["containers"]
+        assert container["image"] == f"registry.example.com/trial-watcher:{__version__}"
+    # A pod that two budgets select cannot be evicted.
+    assert part["PodDisruptionBudget"]["spec"]["selector"]["matchLabels"]["app.kubernetes.io/instance"] == "a"
+    pod = part["Deployment"]["spec"]["template"]["spec"]
+    assert pod["serviceAccountName"] == part["RoleBinding"]["subjects"][0]["name"] == "trial-watcher-a"
+    assert pod["volumes"][0]["configMap"]["name"] == part["ConfigMap"]["metadata"]["name"]
+
+
 @pytest.fixture
 def team(admin):
     admin.create_namespace(NAMESPACE)
     admin.kubectl("apply", "-k", OVERLAY)
     yield Space(admin, NAMESPACE)
     admin.kubectl("delete", "-k", OVERLAY)
-    admin.kubectl("delete", "trials,jobs", "--all", "--namespace", NAMESPACE)
+    admin.kubectl("delete", "experiments,trials,jobs", "--all", "--namespace", NAMESPACE)
 
 
-def test_the_overlays_own_account_and_flags_run_a_trial_with_metrics(admin, team, start_service, proxy):
+def test_the_overlays_own_account_and_flags_run_an_experiment(admin, team, start_service, proxy):
     container = team.of("apps/v1", "deployments").get("trial-watcher")["spec"]["template"]["spec"][
         "containers"
     ][0]
@@ -71,11 +96,26 @@ def test_the_overlays_own_account_and_flags_run_a_trial_with_metrics(admin, team
     token = admin.kubectl("create", "token", "trial-watcher", "--namespace", NAMESPACE).stdout.strip()
     start_service(arguments=flags, user={"token": token}, through=proxy)
 
-    objective = {"type": "maximize", "objectiveMetricName": "accuracy"}
-    team.trials.add("t", batch_job("print('accuracy=0.5')"), objective=objective)
+    template = yaml.safe_dump(batch_job("print('accuracy=${trialParameters.x}')"))
+    labels = {"katib.kubeflow.org/component": "trial-templates"}
+    team.of("v1", "configmaps").create(
+        {"metadata": {"name": "c", "labels": labels}, "data": {"job": template}}
+    )
+    source = {"configMapName": "c", "configMapNamespace": NAMESPACE, "templatePath": "job"}
+    spec = {
+        "objective": {"type": "maximize", "objectiveMetricName": "accuracy"},
+        "algorithm": {"algorithmName": "grid"},
+        "parameters": [{"name": "x", "parameterType": "categorical", "feasibleSpace": {"list": ["0.5"]}}],
+        "trialTemplate": {"configMap": source, "trialParameters": [{"name": "x", "reference": "x"}]},
+    }
+    team.experiments.create(
+        {"apiVersion": "kubeflow.org/v1beta1", "kind": "Experiment", "metadata": {"name": "e"}, "spec": spec}
+    )
 
-    assert team.trials.reach("t", "TrialSucceeded")["status"]["observation"]["metrics"][0]["latest"] == "0.5"
-    team.jobs.wait_gone("t")
+    eventually(lambda: condition(team.experiments.get("e")).get("type") == "Succeeded")
+    best = team.experiments.get("e")["status"]["currentOptimalTrial"]
+    assert best["observation"]["metrics"][0]["latest"] == "0.5"
+    eventually(lambda: not team.jobs.names())
     eventually(team.events.list)
     assert team.of("coordination.k8s.io/v1", "leases").names() == ["trial-watcher"]
     assert [seen.path for seen in proxy.requests if seen.code == 403] == []

@@ -1,0 +1,63 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: ${{ github.event_name == 'pull_request' }}
+
+jobs:
+  lint:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 10
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: make lint
+
+  test:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        python: ["3.11", "3.12"] # the oldest that we support, and the image's
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: ${{ matrix.python }}
+      - name: Cache the control plane and Prometheus
+        uses: actions/cache@v4
+        with:
+          path: ~/.cache/trial-watcher
+          key: programs-${{ hashFiles('watcher/local/binaries.py', 'tests/harness/prometheus.py') }}
+      - name: Update the package lists, for promtool
+        run: sudo apt-get update -qq
+      - run: make test
+
+  image:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - run: docker build --tag trial-watcher .
+      - name: Load the service as confined as the Deployment runs it
+        run: |
+          docker run --rm --read-only --tmpfs /tmp --cap-drop ALL --network none trial-watcher run --help
+          docker run --rm --read-only --tmpfs /tmp --cap-drop ALL --network none \
+            --entrypoint python trial-watcher -c 'import watcher.service'
