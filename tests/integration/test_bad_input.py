@@ -59,7 +59,7 @@ CASES = {
     "binding": (bare("rbac.authorization.k8s.io/v1", "RoleBinding"), "KindNotAllowed", "built-in kind"),
     "itself": (bare("kubeflow.org/v1beta1", "Trial"), "KindNotAllowed", "is not a job"),
     "version": (bare("batch/v2", "Job"), "VersionNotServed", "served versions: v1"),
-    "spelling": (bare("batch/v1", "job"), "KindNotInstalled", "did you mean Job?"),
+    "spelling": (bare("batch/v1", "Jobs"), "KindNotInstalled", "did you mean Job?"),
     "foreign": ({"runSpec": JOB}, "JobNameTaken", "Rename the Trial"),
 }
 

@@ -7,7 +7,7 @@ field, and be reported by its path.
 import re
 from collections.abc import Iterator
 from functools import cache
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Annotated, Any, Generic, NamedTuple, TypeVar
 
 import msgspec
 from msgspec import inspect
@@ -16,6 +16,8 @@ from watcher.api.text import did_you_mean, shorten
 
 Json = dict[str, Any]
 NULL = msgspec.Raw(b"null")
+# Text that may come as a number or a boolean, because its author left out the quotes.
+LooseText = Annotated[str, msgspec.Meta(extra={"loose": True})]
 
 
 class Model(
@@ -62,6 +64,10 @@ def _explain(error: msgspec.ValidationError, path: str, key: str) -> str:
     problem, _, location = str(error).partition(" - at `")
     _, _, below = location.partition("$")
     problem = problem.replace("`", "").replace(" | null", "")
+    if re.fullmatch("Expected str, got (int|float)", problem):
+        problem += ": put it in quotes"
+    elif problem == "Expected str, got bool":
+        problem += ": put it in quotes, since YAML reads y, n, yes, no, on and off as booleans"
     return shorten(f"{path}{below.rstrip('`') or '.' + key}: {problem[0].lower()}{problem[1:]}", 300)
 
 
@@ -71,7 +77,7 @@ def _type_info(model: type[Model]) -> inspect.Type:
 
 
 def _prune(value: Any, kind: inspect.Type, path: str) -> Iterator[str]:
-    """Remove nulls and unknown keys in place, and yield the paths of the latter."""
+    """Quote loose text and remove nulls and unknown keys, in place. Yields the paths of unknown keys."""
     if isinstance(kind, inspect.UnionType):
         for member in kind.types:
             yield from _prune(value, member, path)
@@ -89,8 +95,14 @@ def _prune(value: Any, kind: inspect.Type, path: str) -> Iterator[str]:
                 yield f"{path}.{shorten(key, 100)}{did_you_mean(key, fields)}"
             elif value[key] is None:
                 del value[key]
+            elif _is_loose(fields[key]) and isinstance(value[key], int | float):
+                value[key] = str(value[key]).lower()
             else:
                 yield from _prune(value[key], fields[key], f"{path}.{key}")
+
+
+def _is_loose(kind: inspect.Type) -> bool:
+    return isinstance(kind, inspect.Metadata) and "loose" in (kind.extra or {})
 
 
 _TOKEN = re.compile(rb'"(?:[^"\\]++|\\.)*+"|[\[\]{}]')

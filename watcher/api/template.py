@@ -10,6 +10,21 @@ from watcher.api.meta import DNS_LABEL, DNS_SUBDOMAIN, KIND_NAME, KindRef
 from watcher.api.model import Json, cut_below, decode
 from watcher.api.text import quoted
 
+# The kinds with a built-in profile may be written in any letter case. The server takes only these.
+_WELL_KNOWN = {
+    "": ("Pod",),
+    "argoproj.io": ("Workflow",),
+    "batch": ("Job",),
+    "batch.volcano.sh": ("Job",),
+    "jobset.x-k8s.io": ("JobSet",),
+    "kubeflow.org": ("JAXJob", "MPIJob", "PaddleJob", "PyTorchJob", "TFJob", "XGBoostJob"),
+    "ray.io": ("RayJob",),
+    "sparkoperator.k8s.io": ("SparkApplication",),
+    "tekton.dev": ("PipelineRun", "TaskRun"),
+    "trainer.kubeflow.org": ("TrainJob",),
+    "workload.codeflare.dev": ("AppWrapper",),
+}
+
 
 class _Head(msgspec.Struct, rename="camel"):
     api_version: Any = None
@@ -32,7 +47,12 @@ def kind_of(template: bytes, path: str = "spec.runSpec") -> KindRef:
         raise InvalidSpecError(
             f"{path}.apiVersion {quoted(head.api_version)} must be GROUP/VERSION, such as batch/v1"
         )
-    return KindRef.of(head.api_version, head.kind)
+    return KindRef.of(head.api_version, _spelling(head.api_version, head.kind))
+
+
+def _spelling(api_version: str, kind: str) -> str:
+    known = _WELL_KNOWN.get(api_version.rpartition("/")[0], ())
+    return next((name for name in known if name.lower() == kind.lower()), kind)
 
 
 def parse_template(template: bytes, namespace: str, path: str = "spec.runSpec") -> Json:
@@ -46,6 +66,8 @@ def parse_template(template: bytes, namespace: str, path: str = "spec.runSpec") 
         raise InvalidSpecError(f"{path} is nested more than {limits.TEMPLATE_DEPTH} levels deep: flatten it")
     manifest: Json = msgspec.json.decode(template)
     manifest.pop("status", None)
+    if isinstance(manifest.get("apiVersion"), str) and isinstance(manifest.get("kind"), str):
+        manifest["kind"] = _spelling(manifest["apiVersion"], manifest["kind"])
     metadata = manifest.get("metadata")
     if metadata is None:
         metadata = {}

@@ -12,7 +12,7 @@ from watcher.api.conditions import Conditions, holds
 from watcher.api.errors import InvalidSpecError
 from watcher.api.labels import SUSPENDED_BY_EXPERIMENT
 from watcher.api.meta import EXPERIMENT, Envelope, Identified, KindRef, Owner
-from watcher.api.model import NULL, Model, decode, read
+from watcher.api.model import NULL, LooseText, Model, decode, read
 from watcher.api.objective import MetricsCollector, Objective
 from watcher.api.reasons import FINAL_STATES, State
 from watcher.api.results import Observation, Progress
@@ -31,7 +31,7 @@ Seconds = Annotated[int, Meta(ge=1, le=2**31 - 1)]
 
 class Assignment(Model, frozen=True):
     name: str
-    value: str = ""
+    value: LooseText = ""
 
 
 class PodGroup(Model, frozen=True):

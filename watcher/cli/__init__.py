@@ -6,7 +6,7 @@ import click
 
 from watcher import __version__
 
-_COMMANDS = ("run", "local", "demo")
+_COMMANDS = ("status", "report", "check", "kinds", "completion", "run", "local", "demo")
 
 
 class _LazyGroup(click.Group):
@@ -24,3 +24,7 @@ class _LazyGroup(click.Group):
 @click.version_option(__version__, prog_name="trial-watcher")
 def main() -> None:
     """Run Katib's Trials and Experiments as any kind of Kubernetes job."""
+
+
+def kubectl_plugin() -> None:
+    main(prog_name="kubectl trials")

@@ -17,6 +17,8 @@ from watcher.kube.errors import ApiError, error_from
 from watcher.kube.resource import EXPERIMENTS, TRIALS, Resource
 
 _POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+PARALLEL_REQUESTS = 8
+_METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 _CONNECT_SECONDS = 10
 _READ_SECONDS = 70  # the server gives up on a request after 60
 _RETRIES = urllib3.Retry(3, connect=0, read=1, status_forcelist=[429], raise_on_status=False)
@@ -44,13 +46,21 @@ class Cluster:
         configuration = client.Configuration()
         usual_namespace = _load_credentials(configuration, kubeconfig, context)
         configuration.retries = _RETRIES
+        configuration.connection_pool_maxsize = PARALLEL_REQUESTS
         self.namespace: str = namespace or usual_namespace or "default"
         self.server: str = configuration.host
         # The library's discovery is left out: it is slow, and its cache on disk never expires.
         self._client = dynamic.DynamicClient(client.ApiClient(configuration), discoverer=lambda *_: None)
 
     def request(
-        self, method: str, path: str, body: Any = None, *, content_type: str = "", **query: str | int
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        *,
+        content_type: str = "",
+        accept: str = "application/json",
+        **query: str | int,
     ) -> bytes:
         """`query` has the API's own names, such as labelSelector. Empty values are left out."""
         try:
@@ -59,6 +69,7 @@ class Cluster:
                 path,
                 body=body,
                 content_type=content_type,
+                header_params={"Accept": accept},
                 query_params=[(name, value) for name, value in query.items() if value],
                 serialize=False,
                 _request_timeout=(_CONNECT_SECONDS, _READ_SECONDS),
@@ -84,7 +95,7 @@ class Cluster:
             raise
 
     def items(
-        self, resource: Resource, namespace: str = "", page_size: int = 500, **query: str
+        self, resource: Resource, namespace: str = "", page_size: int = 500, **query: Any
     ) -> Iterator[bytes]:
         """Every object, as JSON. An empty namespace means all of them."""
         paging: dict[str, Any] = {"limit": page_size}
@@ -101,6 +112,10 @@ class Cluster:
 
     def objects(self, resource: Resource, namespace: str = "", **query: Any) -> list[Json]:
         return [decode(raw, Any) for raw in self.items(resource, namespace, **query)]
+
+    def names(self, resource: Resource, namespace: str = "") -> list[str]:
+        """Asks for metadata alone, which spares the schemas of CRDs and the histories of Trials."""
+        return [each["metadata"]["name"] for each in self.objects(resource, namespace, accept=_METADATA_ONLY)]
 
     def _unreachable(self, cause: object) -> ClusterError:
         return ClusterError(

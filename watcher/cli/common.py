@@ -81,9 +81,9 @@ def _is_number(text: str) -> bool:
     return True
 
 
-def console() -> "Console":
+def console(stderr: bool = False) -> "Console":
     """Takes no text for markup, and heeds NO_COLOR. A pipe gets whole lines, for grep."""
     from rich.console import Console
 
-    width = None if Console().is_terminal else 10_000
-    return Console(markup=False, highlight=False, emoji=False, width=width)
+    width = None if Console(stderr=stderr).is_terminal else 10_000
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=width)

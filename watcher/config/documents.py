@@ -1,6 +1,7 @@
 """YAML and JSON files as people save them, with the line of every value for error messages."""
 
 import codecs
+import math
 import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -13,6 +14,8 @@ _MOST_VALUES = 100_000  # counted after aliases are expanded
 _DEEPEST = 100
 _MERGE = "tag:yaml.org,2002:merge"
 _KEPT_AS_TEXT = ("tag:yaml.org,2002:timestamp", "tag:yaml.org,2002:value")
+_FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
+_ONE_LETTER_BOOLEANS = {"y": True, "Y": True, "n": False, "N": False}
 
 
 class DocumentError(ValueError):
@@ -25,6 +28,8 @@ class DocumentError(ValueError):
 class Document(NamedTuple):
     value: Any
     lines: dict[str, int]  # by path, such as kinds[0].success; the root is ""
+    spellings: dict[str, str]  # by path, numbers and booleans as they were written
+    blocks: set[str]  # paths of the texts written under a |, whose lines are lines of the file
 
     def line_of(self, text: str) -> int:
         """The line of the path that `text` starts with, or of its nearest parent that the file has."""
@@ -36,7 +41,7 @@ class Document(NamedTuple):
 
 def load_documents(content: bytes | str) -> list[Document]:
     """Every document that holds something."""
-    text = content if isinstance(content, str) else _decode(content)
+    text = content if isinstance(content, str) else decode_text(content)
     text = text.removeprefix("\ufeff")
     if text.lstrip().startswith("{"):
         text = re.sub(r"(?m)^[ \t]+", lambda indent: indent[0].expandtabs(2), text)  # JSON may use tabs
@@ -53,7 +58,7 @@ def load_documents(content: bytes | str) -> list[Document]:
     return [document for document in documents if document.value is not None]
 
 
-def _decode(content: bytes) -> str:
+def decode_text(content: bytes) -> str:
     encoding = "utf-8"
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         encoding = "utf-16"
@@ -81,16 +86,27 @@ def _syntax_error(error: yaml.MarkedYAMLError) -> DocumentError:
     return DocumentError(error.problem_mark.line + 1 if error.problem_mark else None, problem)
 
 
+def _as_kubectl_reads(text: str, value: Any) -> Any:
+    """Where the two parsers differ: to kubectl, 1e-4 is a number, y is true and 1:30 is text."""
+    if ":" in text:
+        return text
+    if isinstance(value, str) and _FLOAT.fullmatch(text) and math.isfinite(float(text)):
+        return float(text)
+    return _ONE_LETTER_BOOLEANS.get(text, value)
+
+
 class _Builder:
     """Turns nodes into JSON values. PyYAML's own would keep the last of two equal keys in silence."""
 
     def __init__(self, loader: yaml.SafeLoader) -> None:
         self._loader = loader
         self._lines: dict[str, int] = {}
+        self._spellings: dict[str, str] = {}
+        self._blocks: set[str] = set()
         self._count = 0
 
     def document(self, root: yaml.Node) -> Document:
-        return Document(self._value(root, "", 0), self._lines)
+        return Document(self._value(root, "", 0), self._lines, self._spellings, self._blocks)
 
     def _value(self, node: yaml.Node, path: str, depth: int) -> Any:
         line = node.start_mark.line + 1
@@ -104,12 +120,24 @@ class _Builder:
             return self._mapping(node, path, depth + 1)
         if isinstance(node, yaml.SequenceNode):
             return [self._value(item, f"{path}[{index}]", depth + 1) for index, item in enumerate(node.value)]
+        assert isinstance(node, yaml.ScalarNode)
+        value = self._scalar(node, line)
+        if isinstance(value, int | float):
+            self._spellings[path] = node.value
+        elif node.style == "|":
+            self._blocks.add(path)
+        return value
+
+    def _scalar(self, node: yaml.ScalarNode, line: int) -> Any:
         if node.tag in _KEPT_AS_TEXT:
             return node.value
         try:
             value = self._loader.construct_object(node)
         except (ValueError, KeyError, IndexError):
             raise DocumentError(line, f"cannot read {quoted(node.value)}: put it in quotes") from None
+        is_bare = node.style is None and node.end_mark.index - node.start_mark.index == len(node.value)
+        if is_bare:
+            value = _as_kubectl_reads(node.value, value)
         # PyYAML leaves the two halves of an emoji apart when JSON has escaped it.
         if isinstance(value, str) and not value.isascii():
             return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -54,9 +54,13 @@ class Template:
         containers.check_primary(self.example_job, self._profile, settings.primary_container_name)
 
     @property
-    def example_job(self) -> Json:
+    def example_point(self) -> Point:
         point, schedule = self._design.space.example, self._design.schedule
-        return self.job(_EXAMPLE_NAME, schedule.with_budget(point, 0) if schedule else point)
+        return schedule.with_budget(point, 0) if schedule else point
+
+    @property
+    def example_job(self) -> Json:
+        return self.job(_EXAMPLE_NAME, self.example_point)
 
     def job(self, trial_name: str, point: Point) -> Json:
         job: Json = placeholders.substitute(self._tree, self._values(trial_name, point))

@@ -108,12 +108,9 @@ class TemplateSource:
 
     def _entry(self, experiment: Experiment, source: ConfigMapSource) -> str | Obstacle | None:
         namespace, name = source.config_map_namespace, source.config_map_name
-        if namespace != experiment.namespace and namespace not in self._config.template_namespaces:
+        if obstacle := why_not_shared(experiment, source, self._config):
             self._pool.release(experiment.key)
-            return _unavailable(
-                f"Templates of namespace {namespace} are not shared: copy the ConfigMap to "
-                f"{experiment.namespace}, or add {namespace} to templateNamespaces in the watcher's config"
-            )
+            return obstacle
         informer = self._pool.acquire(
             experiment.key, Selection(_CONFIG_MAPS, namespace, labels.KATIB_TEMPLATES)
         )
@@ -125,18 +122,7 @@ class TemplateSource:
                 "The watcher needs the verbs list and watch on configmaps there"
             )
         config_map = informer.objects.get((namespace, name))
-        if config_map is None:
-            return _unavailable(
-                f"There is no ConfigMap {namespace}/{name} with the label {labels.KATIB_TEMPLATES}: "
-                "create it or label it, and the Experiment goes on by itself"
-            )
-        key = source.template_path
-        if key not in config_map.data:
-            return _unavailable(
-                f"ConfigMap {namespace}/{name} has no key {quoted(key)}{did_you_mean(key, config_map.data)}: "
-                "add it, or correct spec.trialTemplate.configMap.templatePath"
-            )
-        return config_map.data[key]
+        return entry_in(config_map.data if config_map else None, source)
 
     def _informer(self, selection: Selection) -> Informer[ConfigMap]:
         def wake_users(*_: object) -> None:
@@ -144,6 +130,32 @@ class TemplateSource:
                 self._wake(key)
 
         return Informer(self._client, selection, _read_config_map, wake_users, wake_users, page_size=20)
+
+
+def why_not_shared(experiment: Experiment, source: ConfigMapSource, config: Config) -> Obstacle | None:
+    namespace = source.config_map_namespace
+    if namespace == experiment.namespace or namespace in config.template_namespaces:
+        return None
+    return _unavailable(
+        f"Templates of namespace {namespace} are not shared: copy the ConfigMap to "
+        f"{experiment.namespace}, or add {namespace} to templateNamespaces in the watcher's config"
+    )
+
+
+def entry_in(data: dict[str, str] | None, source: ConfigMapSource) -> str | Obstacle:
+    """`data` is None if there is no such ConfigMap with the label."""
+    name, key = f"{source.config_map_namespace}/{source.config_map_name}", source.template_path
+    if data is None:
+        return _unavailable(
+            f"There is no ConfigMap {name} with the label {labels.KATIB_TEMPLATES}: "
+            "create it or label it, and the Experiment goes on by itself"
+        )
+    if key not in data:
+        return _unavailable(
+            f"ConfigMap {name} has no key {quoted(key)}{did_you_mean(key, data)}: "
+            "add it, or correct spec.trialTemplate.configMap.templatePath"
+        )
+    return data[key]
 
 
 def _unavailable(message: str) -> Obstacle:

@@ -27,6 +27,7 @@ class _Reader:
         self._mark = "p" + hashlib.sha256(text.encode()).hexdigest()[:12]
         self._stand_in = re.compile(rf"{self._mark}(\d+)p")
         self._bare: set[str] = set()
+        self._spellings: dict[str, str] = {}
         self._room = limits.TEMPLATE_BYTES
 
     def read(self) -> Any:
@@ -43,7 +44,8 @@ class _Reader:
             )
         tokens = yaml.scan(masked.expandtabs(2), yaml.SafeLoader)  # JSON may be indented with tabs
         self._bare = {token.value for token in tokens if isinstance(token, yaml.ScalarToken) and token.plain}
-        return self._restore(documents[0].value, text_only=False)
+        self._spellings = documents[0].spellings
+        return self._restore(documents[0].value, "", text_only=False)
 
     def _mask(self, match: re.Match[str]) -> str:
         self._placeholders.append(match[0])
@@ -55,17 +57,21 @@ class _Reader:
             raise self._too_large()
         return self._stand_in.sub(lambda match: self._placeholders[int(match[1])], text)
 
-    def _restore(self, value: Any, text_only: bool) -> Any:
+    def _restore(self, value: Any, path: str, text_only: bool) -> Any:
         if isinstance(value, dict):
             return {
-                self._unmask(key): self._restore(item, text_only or key in _TEXT_ONLY)
+                self._unmask(key): self._restore(
+                    item, f"{path}.{key}" if path else key, text_only or key in _TEXT_ONLY
+                )
                 for key, item in value.items()
             }
         if isinstance(value, list):
-            return [self._restore(item, text_only) for item in value]
+            return [self._restore(item, f"{path}[{index}]", text_only) for index, item in enumerate(value)]
         if isinstance(value, str):
             is_bare = not text_only and value in self._bare and self._stand_in.fullmatch(value)
             return Unquoted(self._unmask(value)) if is_bare else self._unmask(value)
+        if text_only and isinstance(value, int | float) and not path.endswith("Ref.optional"):
+            return self._spellings[path]
         if value is None or (isinstance(value, int | float) and abs(value) < 1e308):
             return value
         raise InvalidSpecError(f"{self._path} has a value that JSON lacks, such as .inf: put it in quotes")

@@ -1,0 +1,54 @@
+"""`trial-watcher check`: what the service would make of some files, with no cluster."""
+
+import click
+
+from watcher.cli.common import check_namespace, output_option, print_data
+
+_FILE = click.Path(allow_dash=True)
+
+
+@click.command("check")
+@click.argument("files", metavar="FILE...", nargs=-1, type=_FILE)
+@click.option("--config", type=_FILE, help="The service's config, if it is not among the files.")
+@click.option("--namespace", "-n", metavar="NS", callback=check_namespace, help="Of objects that name none.")
+@click.option("--render", is_flag=True, help="Print the first job of each Trial and Experiment.")
+@click.option("--job", type=_FILE, help="Show what the rules conclude from this saved job.")
+@click.option("--log", type=_FILE, help="Show which metrics this saved log yields.")
+@output_option
+def command(
+    files: tuple[str, ...],
+    config: str | None,
+    namespace: str | None,
+    render: bool,
+    job: str | None,
+    log: str | None,
+    output: str | None,
+) -> None:
+    """Check configs, ConfigMaps, Trials and Experiments.
+
+    Needs no cluster. FILE is YAML or JSON; - is standard input. Exits with 1 if there is an error.
+    """
+    if not files and not job:
+        raise click.UsageError("name a file to check, or - for standard input")
+    if [*files, config, job, log].count("-") > 1:
+        raise click.UsageError("only one file can be -, standard input")
+
+    from watcher.cli.check import previews, printing
+    from watcher.cli.check.review import Review
+
+    review = Review(namespace)
+    review.check(files, config)
+    if (render or log) and not review.subjects and review.is_valid:
+        raise click.UsageError("--render and --log need a Trial or an Experiment among the files")
+    result = {
+        "rendered": previews.rendered(review) if render else [],
+        "jobs": previews.judged(review, job) if job else [],
+        "logs": previews.measured(review, log) if log else [],
+    }
+    summary = {"valid": review.is_valid, "objects": review.objects, "problems": review.problems, **result}
+    if output:
+        print_data(summary, output)
+    else:
+        printing.show(summary, render)
+    if not review.is_valid:
+        raise SystemExit(1)

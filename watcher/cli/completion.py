@@ -1,0 +1,50 @@
+"""`trial-watcher completion`: shell completion, for the command itself and for `kubectl trials`."""
+
+import sys
+
+import click
+from click.shell_completion import ShellComplete, get_completion_class
+
+from watcher.cli.common import connect
+
+_VARIABLE = "_TRIAL_WATCHER_COMPLETE"
+# The last line of an answer to kubectl says whether the shell should offer files.
+_OFFER_FILES, _OFFER_NO_FILES = ":0", ":4"
+
+
+@click.command("completion")
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+@click.pass_context
+def command(context: click.Context, shell: str) -> None:
+    """Print the completion script for a shell.
+
+    For bash, add to ~/.bashrc: source <(trial-watcher completion bash)
+    """
+    completer = get_completion_class(shell)
+    assert completer is not None
+    click.echo(completer(context.find_root().command, {}, "trial-watcher", _VARIABLE).source())
+
+
+def complete_name(context: click.Context, parameter: click.Parameter, incomplete: str) -> list[str]:
+    from watcher.cli import lookup
+    from watcher.kube.resource import EXPERIMENTS, TRIALS
+
+    given = context.params
+    try:
+        cluster = connect(given.get("kubeconfig"), given.get("context"), given.get("namespace"))
+    except click.ClickException:
+        return []
+    resources = (EXPERIMENTS, TRIALS) if context.command.name == "status" else (EXPERIMENTS,)
+    return [name for name in lookup.names(cluster, resources) if name.startswith(incomplete)]
+
+
+def for_kubectl() -> None:
+    """kubectl runs `kubectl_complete-trials` with the words so far, of which the last is unfinished."""
+    from watcher.cli import main
+
+    *words, incomplete = sys.argv[1:] or [""]
+    items = ShellComplete(main, {}, "kubectl-trials", _VARIABLE).get_completions(words, incomplete)
+    for item in items:
+        if item.type == "plain":
+            click.echo(item.value)
+    click.echo(_OFFER_NO_FILES if all(item.type == "plain" for item in items) else _OFFER_FILES)

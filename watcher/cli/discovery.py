@@ -1,0 +1,75 @@
+"""Which kinds a cluster serves, from its discovery, which anyone with credentials may read."""
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from watcher.api.meta import DNS_LABEL, DNS_SUBDOMAIN, GroupKind, KindRef
+from watcher.api.model import Json, decode
+from watcher.cli.cluster import PARALLEL_REQUESTS, Cluster, ClusterError
+from watcher.kinds.catalog import InstalledKind
+from watcher.kube.resource import CRDS, Resource
+
+
+class Discovery:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._served: dict[str, list[Json]] = {}
+
+    def resource_of(self, kind: KindRef) -> Resource | None:
+        """None unless it is served at that version. `kind` may be a user's text."""
+        if not DNS_SUBDOMAIN.fullmatch(kind.group or "core") or not DNS_LABEL.fullmatch(kind.version):
+            return None
+        served = self._resources(kind.api_version)
+        return next((Resource(kind, each["name"]) for each in served if each["kind"] == kind.kind), None)
+
+    def preferred_resource(self, name: GroupKind) -> Resource | None:
+        for kind in self._group_versions():
+            if kind.group == name.group and (resource := self.resource_of(kind._replace(kind=name.kind))):
+                return resource
+        return None
+
+    def all_kinds(self) -> dict[GroupKind, InstalledKind]:
+        group_versions = self._group_versions()
+        with ThreadPoolExecutor(PARALLEL_REQUESTS) as pool:
+            answers = list(pool.map(self._resources, (each.api_version for each in group_versions)))
+        definitions = self._definitions()
+        kinds: dict[GroupKind, InstalledKind] = {}
+        for (group, version, _), served in zip(group_versions, answers, strict=True):
+            for each in served:
+                name = GroupKind(group, each["kind"])
+                custom = "." in group and not group.endswith(".k8s.io")
+                if definitions is not None:
+                    custom = f"{each['name']}.{group}" in definitions
+                versions = (*kinds[name].versions, version) if name in kinds else (version,)
+                kinds[name] = InstalledKind(name, each["name"], versions, each["namespaced"], custom)
+        return kinds
+
+    def _group_versions(self) -> list[KindRef]:
+        listed: Json = decode(self._cluster.request("GET", "/apis"), Any)
+        named = [
+            KindRef(group["name"], each["version"], "")
+            for group in listed["groups"]
+            for each in group["versions"]
+        ]
+        return [KindRef("", "v1", ""), *named]
+
+    def _resources(self, api_version: str) -> list[Json]:
+        if api_version not in self._served:
+            root = "/apis" if "/" in api_version else "/api"
+            try:
+                found: Json = decode(self._cluster.request("GET", f"{root}/{api_version}"), Any)
+            except ClusterError as error:
+                if error.code not in (404, 503):  # 503: an aggregated API that is down
+                    raise
+                return []
+            self._served[api_version] = [each for each in found["resources"] or () if "/" not in each["name"]]
+        return self._served[api_version]
+
+    def _definitions(self) -> set[str] | None:
+        """The names of the CRDs. None if they may not be listed."""
+        try:
+            return set(self._cluster.names(CRDS))
+        except ClusterError as error:
+            if error.code != 403:
+                raise
+            return None

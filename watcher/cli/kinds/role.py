@@ -1,0 +1,68 @@
+"""The ClusterRole that gives the service its rights on one kind."""
+
+from collections.abc import Callable
+
+import click
+
+from watcher.api import labels
+from watcher.api.errors import InvalidSpecError
+from watcher.api.meta import GroupKind
+from watcher.api.model import Json
+from watcher.api.text import did_you_mean
+from watcher.cli.cluster import Cluster, ClusterError
+from watcher.cli.discovery import Discovery
+from watcher.config.loading import parse_config, parse_kind
+from watcher.kinds import policy
+from watcher.kinds.catalog import InstalledKind
+from watcher.kinds.profiles import built_in_entries
+
+
+def role_for(text: str, connect: Callable[[], Cluster]) -> Json:
+    """Works without a cluster too, since rights are often granted before the operator is installed."""
+    try:
+        installed, doubt = Discovery(connect()).all_kinds(), "the cluster does not have it"
+    except ClusterError as error:
+        installed, doubt = {}, error.message
+    built_in = [parse_kind(entry.kind, "") for entry in built_in_entries().values()]
+    name = _resolve(text, [*installed, *built_in])
+    kind = installed.get(name) or InstalledKind(name, _usual_plural(name.kind), ())
+    if problem := policy.why_not_allowed(name, kind, parse_config(b"")):
+        if problem == policy.why_not_allowed(name, kind, parse_config(f"kinds: [{name}]".encode())):
+            raise click.ClickException(problem)  # no config would allow it
+        click.echo(f"Warning: {problem}.", err=True)
+    if name not in installed and name not in built_in:
+        hint = did_you_mean(str(name), map(str, [*installed, *built_in]), cutoff=0.85)
+        click.echo(f"Warning: the plural of {name}{hint} is taken to be {kind.plural}: {doubt}", err=True)
+    return {
+        "apiVersion": "rbac.authorization.k8s.io/v1",
+        "kind": "ClusterRole",
+        "metadata": {
+            "name": f"trial-watcher-kind-{kind.plural}.{name.group}".rstrip("."),
+            "labels": {labels.AGGREGATE_TO_SERVICE: "true"},
+        },
+        "rules": [{"apiGroups": [name.group], "resources": [kind.plural], "verbs": policy.JOB_VERBS}],
+    }
+
+
+def _resolve(text: str, known: list[GroupKind]) -> GroupKind:
+    """A kind's name alone will do where only one group has it."""
+    namesakes = {name for name in known if name.kind.lower() == text.strip().lower()}
+    if len(namesakes) > 1:
+        choices = " or ".join(sorted(map(str, namesakes)))
+        raise click.BadParameter(f"several groups have that kind: write {choices}", param_hint="--rbac")
+    if namesakes:
+        return namesakes.pop()
+    try:
+        wanted = parse_kind(text, "--rbac")
+    except InvalidSpecError as error:
+        raise click.UsageError(str(error)) from None
+    return next((name for name in known if name.folded() == wanted.folded()), wanted)
+
+
+def _usual_plural(kind: str) -> str:
+    word = kind.lower()
+    if word.endswith(("s", "x", "ch", "sh")):
+        return f"{word}es"
+    if word.endswith("y") and word[-2:-1] not in "aeiou":
+        return f"{word[:-1]}ies"
+    return f"{word}s"

@@ -1,0 +1,102 @@
+"""Trials and Experiments as `-o json` and the exports show them. Keys may be added, but never changed."""
+
+from watcher.api.conditions import Conditions, holds
+from watcher.api.experiment import Experiment
+from watcher.api.model import Json
+from watcher.api.reasons import State
+from watcher.api.results import Observation
+from watcher.api.trial import Trial
+from watcher.experiments.score import score_of
+from watcher.kinds.profiles import FROM_BUILT_IN, FROM_CONFIG, FROM_CONVENTION, FROM_TRIAL
+
+PENDING = "Pending"
+_SOURCE_WORDS = {
+    FROM_TRIAL: "trial",
+    FROM_CONFIG: "config",
+    FROM_BUILT_IN: "built-in",
+    FROM_CONVENTION: "convention",
+}
+
+
+def trial_record(trial: Trial) -> Json:
+    status, score = trial.status, score_of(trial)
+    return {
+        "kind": "Trial",
+        "namespace": trial.namespace,
+        "name": trial.name,
+        **_state(status.conditions, trial.outcome),
+        "startTime": status.start_time,
+        "completionTime": status.completion_time,
+        "experiment": trial.experiment.name if trial.experiment else None,
+        "parameters": {each.name: each.value for each in trial.spec.parameter_assignments},
+        "objectiveValue": score.text if score else None,
+        "metrics": metrics_of(status.observation),
+    }
+
+
+def experiment_record(experiment: Experiment) -> Json:
+    status, objective, best = (
+        experiment.status,
+        experiment.spec.objective,
+        experiment.status.current_optimal_trial,
+    )
+    record: Json = {
+        "kind": "Experiment",
+        "namespace": experiment.namespace,
+        "name": experiment.name,
+        **_state(status.conditions, status.ending.type if status.ending else None),
+        "startTime": status.start_time,
+        "completionTime": status.completion_time,
+        "objective": None,
+        "maxTrialCount": experiment.spec.max_trial_count,
+        "counts": {
+            State.SUCCEEDED: status.trials_succeeded,
+            State.EARLY_STOPPED: status.trials_early_stopped,
+            State.FAILED: status.trials_failed,
+            State.METRICS_UNAVAILABLE: status.trial_metrics_unavailable,
+            State.KILLED: status.trials_killed,
+            State.RUNNING: status.trials_running,
+            PENDING: status.trials_pending,
+        },
+        "best": None,
+    }
+    if objective:
+        record["objective"] = {
+            "type": objective.type,
+            "metric": objective.objective_metric_name,
+            "goal": objective.goal,
+        }
+    if best and best.best_trial_name:
+        record["best"] = {
+            "name": best.best_trial_name,
+            "parameters": {each.name: each.value for each in best.parameter_assignments},
+            "objectiveValue": best.objective_value or _value_that_katib_stored(experiment, best.observation),
+        }
+    return record
+
+
+def metrics_of(observation: Observation | None) -> dict[str, Json]:
+    """Those that have a value."""
+    seen = (observation.of(metric.name) for metric in observation.metrics) if observation else ()
+    return {each.name: {"min": each.min, "max": each.max, "latest": each.latest} for each in seen if each}
+
+
+def source_word(source: str) -> str:
+    """Where a rule comes from."""
+    return _SOURCE_WORDS[source]
+
+
+def _value_that_katib_stored(experiment: Experiment, observation: Observation) -> str | None:
+    objective = experiment.spec.objective
+    metric = observation.of(objective.objective_metric_name) if objective else None
+    return getattr(metric, objective.strategy(metric.name)) if objective and metric else None
+
+
+def _state(conditions: Conditions, outcome: str | None) -> Json:
+    ongoing = next((state for state in (State.SUSPENDED, State.RUNNING) if holds(conditions, state)), PENDING)
+    last = conditions[-1] if conditions else None
+    return {
+        "state": str(outcome or ongoing),
+        "reason": last.reason if last else "",
+        "message": last.message if last else "",
+    }
