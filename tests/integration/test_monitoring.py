@@ -102,6 +102,14 @@ def test_real_faults_raise_every_alert_and_every_panel_has_data(
         objective = {"type": "maximize", "objectiveMetricName": "accuracy"}
         space.trials.add("good", batch_job("print('accuracy=1')"), objective=objective)
         space.trials.add("bad", batch_job("raise SystemExit(1)"))
+        space.experiments.create(
+            {
+                "apiVersion": "kubeflow.org/v1beta1",
+                "kind": "Experiment",
+                "metadata": {"name": "e"},
+                "spec": {},
+            }
+        )
         space.trials.reach("good", "TrialSucceeded")
         space.trials.reach("bad", "TrialFailed")
         prometheus.wait_ready()
