@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
-EXTRAS := local,report,search,dev
+EXTRAS := events,local,report,search,dev
 
 .PHONY: demo test faults e2e lint clean
 

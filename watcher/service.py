@@ -2,9 +2,10 @@
 
 import asyncio
 import signal
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
+from functools import partial
 
 from watcher import __version__
 from watcher.api.meta import TRIAL, Key
@@ -13,10 +14,14 @@ from watcher.config.reloading import ConfigSource
 from watcher.config.schema import Config
 from watcher.experiments.controller import ExperimentController
 from watcher.kinds.catalog import Catalog
+from watcher.kube import backoff
 from watcher.kube.client import Client, connect
+from watcher.kube.errors import PassingError, PermanentError
 from watcher.kube.events import EventRecorder
 from watcher.kube.informer import Informer
+from watcher.kube.katib_guard import KatibGuard
 from watcher.kube.lease import Elector
+from watcher.kube.own_pod import own_image
 from watcher.kube.resource import TRIALS
 from watcher.kube.scope import Scope, ScopedCache
 from watcher.kube.watch import Selection
@@ -34,10 +39,15 @@ class Options:
     scope: Scope = Scope()  # noqa: RUF009
     max_in_flight: int = 32
     lease: Key | None = None  # None runs without leader election
+    relay_image: str = ""  # empty means our own
 
 
 class LeadershipLostError(Exception):
     """Another replica may have acted since, so the process must start afresh."""
+
+
+class KatibStartedError(Exception):
+    """The process must stop working. After a restart it waits for Katib to go."""
 
 
 class Service:
@@ -45,6 +55,7 @@ class Service:
         self._client = client
         self._config = config
         self._health = health
+        self._relay_image = options.relay_image
         self._progress = asyncio.Event()
         self._events = EventRecorder(client)
         self._catalog = Catalog(client, self._progress.set)
@@ -71,6 +82,7 @@ class Service:
         await self._wait_until(self._missing_catalog)
         spawn("trial cache", self._trials.run())
         await self._wait_until(self._missing_trials)
+        self._trial_controller.relay_image = self._relay_image or await self._find_own_image()
         spawn("events", self._events.run())
         spawn("trial controller", self._trial_controller.run())
         spawn("experiment controller", self._experiment_controller.run())
@@ -80,6 +92,19 @@ class Service:
             while not self._missing_catalog():
                 await self._next_progress()
             await self._wait_until(self._missing_catalog)
+
+    async def _find_own_image(self) -> str:
+        failures = 0
+        while True:
+            try:
+                return await own_image(self._client)
+            except PermanentError as error:
+                log.warning("cannot read our own pod, so file collectors need --relay-image", error=error)
+                return ""
+            except PassingError as error:
+                failures += 1
+                self._health.waiting_for = f"our own pod: {error}"
+                await asyncio.sleep(backoff.delay(failures))
 
     def _trial_informer(self, namespace: str) -> Informer[Trial]:
         return Informer(
@@ -134,22 +159,33 @@ async def run_service(config: ConfigSource, options: Options, health: Health) ->
     async with AsyncExitStack() as stack:
         client = await stack.enter_async_context(connect(options.kubeconfig, options.max_in_flight))
         health.spawn("heartbeat", health.beat())
+        guard = KatibGuard(client, health)
+        guarding = health.spawn("Katib guard", guard.run())
+        guarding.add_done_callback(lambda _: stop.set())
         election = None
         if options.lease:
             lease_client = await stack.enter_async_context(connect(options.kubeconfig))
             elector = Elector(lease_client, options.lease, options.scope)
             client.transport.before_write = elector.check
             stack.push_async_callback(elector.release)
-            election = health.spawn("election", _serve_as_leader(elector, client, config, options, health))
+            serve = partial(_serve_as_leader, elector, client, config, options, health)
+            election = health.spawn("election", _after(guard.clear, serve))
             election.add_done_callback(lambda _: stop.set())
         else:
-            health.spawn("start-up", Service(client, config, options, health).run())
+            health.spawn("start-up", _after(guard.clear, Service(client, config, options, health).run))
         await stop.wait()
         health.waiting_for = "the process to end"
         await health.stop_tasks()
     if election and not election.cancelled():
         raise LeadershipLostError(election.result())
+    if not guarding.cancelled():
+        raise KatibStartedError(guarding.result())
     log.info("stopped")
+
+
+async def _after(event: asyncio.Event, work: Callable[[], Awaitable[object]]) -> object:
+    await event.wait()
+    return await work()
 
 
 async def _serve_as_leader(

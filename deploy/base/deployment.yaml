@@ -43,6 +43,9 @@ spec:
             - name: POD_NAMESPACE
               valueFrom:
                 fieldRef: {fieldPath: metadata.namespace}
+            - name: POD_NAME # to look up this image, which the sidecar of file collectors runs too
+              valueFrom:
+                fieldRef: {fieldPath: metadata.name}
           ports:
             - name: http
               containerPort: 8080

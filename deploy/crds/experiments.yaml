@@ -200,12 +200,12 @@ spec:
                   default: {}
                   properties:
                     collector:
-                      description: The kind of collector.
+                      description: The kind of collector, which is StdOut, File or TensorFlowEvent.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                       default: {kind: StdOut}
                     source:
-                      description: Patterns under filter.metricsFormat, and a format under fileSystemPath.
+                      description: Patterns under filter.metricsFormat, and a path and format under fileSystemPath.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                 nasConfig:

@@ -73,6 +73,7 @@ class Proxy:
 
     def __init__(self, cluster):
         self.requests = []
+        self.katib_checks = []  # kept apart, since they come by the clock and would spoil every count
         self.fault = lambda seen: None
         self._cluster = cluster
         self._held = lambda seen: False
@@ -149,7 +150,8 @@ class Proxy:
 
     async def _handle(self, request):
         seen = Seen(request.method, request.path, dict(request.query), await request.content.read())
-        self.requests.append(seen)
+        is_katib_check = seen.path.endswith(("/katib-controller", "/katib.kubeflow.org"))
+        (self.katib_checks if is_katib_check else self.requests).append(seen)
         fault = self.fault(seen)
         if isinstance(fault, Hang):
             await asyncio.Event().wait()

@@ -13,6 +13,11 @@ from watcher import __version__
 OVERLAY = ROOT / "deploy" / "overlays" / "single-namespace"
 NAMESPACE = "my-team"
 READ_CRDS = {("apiextensions.k8s.io", "customresourcedefinitions", verb) for verb in ("list", "watch")}
+SEE_KATIB = {
+    ("apps", "deployments", "get"),
+    ("admissionregistration.k8s.io", "validatingwebhookconfigurations", "get"),
+    ("admissionregistration.k8s.io", "mutatingwebhookconfigurations", "get"),
+}
 
 
 def render(admin, folder):
@@ -34,15 +39,15 @@ def rights(roles):
     }
 
 
-def test_the_overlay_has_the_rights_of_the_base_and_outside_its_namespace_only_reads_crds(admin):
+def test_the_overlay_has_the_rights_of_the_base_and_outside_its_namespace_reads_little(admin):
     base, overlay = render(admin, ROOT / "deploy"), render(admin, OVERLAY)
     for_users = ("trial-watcher-viewer", "trial-watcher-editor")
     base_roles = [
         each for each in of_kind(base, "Role", "ClusterRole") if each["metadata"]["name"] not in for_users
     ]
 
-    assert rights(of_kind(overlay, "ClusterRole")) == READ_CRDS
-    assert rights(of_kind(overlay, "Role")) == rights(base_roles) - READ_CRDS
+    assert rights(of_kind(overlay, "ClusterRole")) == READ_CRDS | SEE_KATIB
+    assert rights(of_kind(overlay, "Role")) == rights(base_roles) - READ_CRDS - SEE_KATIB
     outside = [each for each in overlay if each["metadata"].get("namespace") != NAMESPACE]
     assert [(each["kind"], each["metadata"]["name"]) for each in outside] == [
         ("ClusterRole", f"trial-watcher-crds.{NAMESPACE}"),
@@ -119,3 +124,4 @@ def test_the_overlays_own_account_and_flags_run_an_experiment(admin, team, start
     eventually(team.events.list)
     assert team.of("coordination.k8s.io/v1", "leases").names() == ["trial-watcher"]
     assert [seen.path for seen in proxy.requests if seen.code == 403] == []
+    assert {seen.code for seen in proxy.katib_checks[:3]} == {404}

@@ -97,6 +97,7 @@ class Internal(Model, frozen=True):
     template: str = ""  # runSpec as first used, kept only if more jobs or pods may be made from it
     ttl: Any = None  # the template's TTL, held back until the result is stored
     paused: str = ""  # uid of the job or Workload that we suspended
+    adopted: str = ""  # uid of the job, if Katib may have made it
     members: tuple[Member, ...] = ()
     progress: Progress | None = None
 

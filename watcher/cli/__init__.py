@@ -6,7 +6,7 @@ import click
 
 from watcher import __version__
 
-_COMMANDS = ("status", "report", "check", "kinds", "completion", "run", "local", "demo")
+_COMMANDS = ("status", "report", "check", "kinds", "migrate", "completion", "run", "local", "demo")
 
 
 class _LazyGroup(click.Group):

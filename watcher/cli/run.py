@@ -67,6 +67,11 @@ def _lease(context: click.Context, parameter: click.Parameter, value: str | None
     callback=_lease,
     help=f"The Lease; implies --leader-elect. Default: {'/'.join(_DEFAULT_LEASE)}.",
 )
+@click.option(
+    "--relay-image",
+    metavar="IMAGE",
+    help="For the sidecar of file collectors. Default: this pod's own image.",
+)
 @click.option("--max-in-flight", type=click.IntRange(2, 1000), default=32, help="Most API requests at once.")
 @click.option("--log-format", type=click.Choice(["text", "json"]), default="text")
 @click.option("--log-level", type=click.Choice(["debug", "info", "warning", "error"]), default="info")
@@ -77,6 +82,7 @@ def command(
     namespaces: tuple[str, ...],
     leader_elect: bool,
     lease: Key | None,
+    relay_image: str | None,
     max_in_flight: int,
     log_format: str,
     log_level: str,
@@ -86,7 +92,7 @@ def command(
     from watcher.config.reloading import ConfigSource
     from watcher.kube.credentials import CredentialsError
     from watcher.kube.scope import Scope
-    from watcher.service import LeadershipLostError, Options, run_service
+    from watcher.service import KatibStartedError, LeadershipLostError, Options, run_service
     from watcher.telemetry.logs import Log, configure_logging
     from watcher.telemetry.probes import Health, serve
 
@@ -97,7 +103,7 @@ def command(
         raise click.ClickException(f"config file {config}: {error}") from None
     if leader_elect and lease is None:
         lease = _DEFAULT_LEASE
-    options = Options(kubeconfig, Scope(namespaces), max_in_flight, lease)
+    options = Options(kubeconfig, Scope(namespaces), max_in_flight, lease, relay_image or "")
     health = Health()
     with ExitStack() as stack:
         try:
@@ -111,6 +117,9 @@ def command(
             asyncio.run(run_service(source, options, health))
         except CredentialsError as error:
             raise click.ClickException(str(error)) from None
+        except KatibStartedError as error:
+            Log(__name__).error("Katib has started; exiting", reason=error)
+            raise SystemExit(1) from None
         except LeadershipLostError as error:
             Log(__name__).error("no longer the leader; exiting", reason=error)
             raise SystemExit(1) from None

@@ -20,6 +20,7 @@ from watcher.experiments.design import Design
 from watcher.experiments.placeholders import OPENING, Use
 from watcher.experiments.yaml_template import parse_yaml_template
 from watcher.kinds.profiles import profile_of
+from watcher.results.sidecar import Primary, check_relay
 from watcher.trials.names import label_value
 
 _PARAMETERS = "spec.trialTemplate.trialParameters"
@@ -52,6 +53,9 @@ class Template:
         self._references = self._read_references()
         self._check_uses(len(encoded))
         containers.check_primary(self.example_job, self._profile, settings.primary_container_name)
+        primary = Primary(settings.primary_container_name, settings.primary_pod_labels)
+        collector = experiment.spec.metrics_collector_spec
+        check_relay(collector, self.example_job, self._profile, primary, "spec.metricsCollectorSpec")
 
     @property
     def example_point(self) -> Point:

@@ -21,11 +21,10 @@ from watcher.kube.client import Client
 from watcher.kube.errors import ApiError, PassingError
 from watcher.kube.informer import Informer
 from watcher.kube.pool import InformerPool
-from watcher.kube.resource import Resource
+from watcher.kube.resource import CONFIG_MAPS, Resource
 from watcher.kube.watch import Selection
 from watcher.telemetry.probes import Health
 
-_CONFIG_MAPS = Resource(KindRef("", "v1", "ConfigMap"), "configmaps")
 _JOBS = Resource(KindRef("batch", "v1", "Job"), "jobs")
 
 
@@ -112,7 +111,7 @@ class TemplateSource:
             self._pool.release(experiment.key)
             return obstacle
         informer = self._pool.acquire(
-            experiment.key, Selection(_CONFIG_MAPS, namespace, labels.KATIB_TEMPLATES)
+            experiment.key, Selection(CONFIG_MAPS, namespace, labels.KATIB_TEMPLATES)
         )
         if not informer.synced.is_set():
             if informer.problem is None:

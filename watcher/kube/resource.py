@@ -35,6 +35,12 @@ def _segment(name: str) -> str:
 CRDS = Resource(
     KindRef("apiextensions.k8s.io", "v1", "CustomResourceDefinition"), "customresourcedefinitions"
 )
+CONFIG_MAPS = Resource(KindRef("", "v1", "ConfigMap"), "configmaps")
+DEPLOYMENTS = Resource(KindRef("apps", "v1", "Deployment"), "deployments")
+WEBHOOK_CONFIGURATIONS = tuple(
+    Resource(KindRef("admissionregistration.k8s.io", "v1", kind), f"{kind.lower()}s")
+    for kind in ("ValidatingWebhookConfiguration", "MutatingWebhookConfiguration")
+)
 EVENTS = Resource(KindRef("", "v1", "Event"), "events")
 LEASES = Resource(KindRef("coordination.k8s.io", "v1", "Lease"), "leases")
 PODS = Resource(POD, "pods")

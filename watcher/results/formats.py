@@ -10,14 +10,13 @@ from watcher.api import limits
 from watcher.api.errors import InvalidSpecError
 from watcher.api.objective import MetricsCollector, Objective
 from watcher.api.text import did_you_mean, quoted, shorten
-from watcher.results import numbers
+from watcher.results import numbers, sidecar
 
 Found = list[tuple[str, str]]  # names, and values as printed
 
 _PRINT_INSTEAD = "use the StdOut collector, and print each metric as name=value"
+_COLLECTORS = ("StdOut", sidecar.FILE, sidecar.EVENTS)
 _MISSING_COLLECTORS = {
-    "File": "this controller reads no files in pods",
-    "TensorFlowEvent": "this controller reads no files in pods",
     "Push": "it needs Katib's database service, which this controller does not serve",
     "Custom": "it needs Katib's database service, which this controller does not serve",
     "PrometheusMetric": "this controller scrapes no pods",
@@ -80,9 +79,8 @@ class _Budget:
 
 
 class JsonFormat:
-    description = "one JSON object per line"
-
-    def __init__(self, names: tuple[str, ...]) -> None:
+    def __init__(self, names: tuple[str, ...], description: str = "one JSON object per line") -> None:
+        self.description = description
         self._names = names
         # Numbers stay text, to keep their spelling.
         self._decoder = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
@@ -113,6 +111,11 @@ def format_of(objective: Objective, spec: MetricsCollector | None, path: str) ->
     filters = source.filter.metrics_format if source and source.filter else ()
     file_format = source.file_system_path.format if source and source.file_system_path else ""
     filters_path = f"{path}.source.filter.metricsFormat"
+    files = sidecar.files_of(spec, path)
+    if files and files.kind == sidecar.EVENTS:
+        if file_format:
+            raise InvalidSpecError(f"{path}.source.fileSystemPath.format: event files take none; remove it")
+        return JsonFormat(names, f"the scalars under {shorten(files.path, 200)}")  # as the relay prints them
     if file_format not in ("", "TEXT", "JSON"):
         raise InvalidSpecError(
             f"{path}.source.fileSystemPath.format: {quoted(file_format)} is neither TEXT nor JSON"
@@ -132,8 +135,8 @@ def _check_kind(kind: str, path: str) -> None:
         raise InvalidSpecError(
             f"{path}: the {kind} collector is not supported, as {_MISSING_COLLECTORS[kind]}; {_PRINT_INSTEAD}"
         )
-    if kind not in ("", "StdOut"):
-        hint = did_you_mean(kind, ["StdOut"])
+    if kind not in ("", *_COLLECTORS):
+        hint = did_you_mean(kind, _COLLECTORS)
         raise InvalidSpecError(f"{path}: {quoted(kind)} is not a collector{hint}; {_PRINT_INSTEAD}")
 
 

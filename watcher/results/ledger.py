@@ -12,6 +12,7 @@ from enum import StrEnum
 from watcher.api import limits
 from watcher.api.objective import Objective
 from watcher.api.results import UNAVAILABLE, Metric, Observation, OpenLog, Progress, Summary
+from watcher.relay import COMPLAINT
 from watcher.results.cursor import Cursor
 from watcher.results.curve import Curve
 from watcher.results.formats import Format, TooCostlyError
@@ -88,7 +89,7 @@ class Ledger:
             if piece.before or piece.after:
                 text, start, stop = _with_overlap(piece)
             try:
-                found = self.format.find(text, start, stop)
+                found = [] if text.startswith(COMPLAINT) else self.format.find(text, start, stop)
             except TooCostlyError:
                 has_news |= self.flag(Flag.TOO_COSTLY)
                 continue

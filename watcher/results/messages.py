@@ -8,9 +8,11 @@ from watcher.api.labels import AGGREGATE_TO_SERVICE
 from watcher.api.reasons import Reason
 from watcher.api.text import quoted, shorten
 from watcher.kube.errors import ApiError
+from watcher.relay import COMPLAINT
+from watcher.results import sidecar
 from watcher.results.ledger import Flag, Ledger
-from watcher.results.pods import Life, Pod
-from watcher.results.target import MESH_PROXIES, Target
+from watcher.results.pods import MESH_PROXIES, Life, Pod
+from watcher.results.target import Target
 
 _GRANT = f"grant the controller %s, in a ClusterRole labelled {AGGREGATE_TO_SERVICE}=true"
 _OF_FLAGS = {
@@ -54,12 +56,15 @@ def of_flags(ledger: Ledger) -> tuple[str, ...]:
     return tuple(message for flag, message in _OF_FLAGS.items() if flag in ledger.flags)
 
 
-def no_value(ledger: Ledger) -> str:
+def no_value(ledger: Ledger, in_files: bool = False) -> str:
     name = ledger.objective.objective_metric_name
     missing = f"No finite value of {quoted(name)} was found with {ledger.format.description}."
     line = ledger.near_miss.line
+    if line.startswith(COMPLAINT.decode()):
+        return f"No value of {quoted(name)} was found. {line.removeprefix(COMPLAINT.decode())}"
     if not line:
-        return f"{missing} No line came close; print the metric to stdout or stderr."
+        place = "the collector's file" if in_files else "stdout or stderr"
+        return f"{missing} No line came close; print the metric to {place}."
     if Flag.NOT_FINITE in ledger.flags:
         remedy = "Check why the training diverges."
     elif line.startswith("{") and line.endswith("}"):
@@ -71,8 +76,10 @@ def no_value(ledger: Ledger) -> str:
 
 def no_primary(target: Target, pods: Collection[Pod]) -> str:
     """Why none of the job's pods is read; empty if one is, or if there are none."""
-    if not pods or any(target.primary_container(pod) for pod in pods):
+    if not pods or any(target.source(pod) for pod in pods):
         return ""
+    if any(target.primary_container(pod) for pod in pods):
+        return f"No primary pod has the collector's sidecar, {sidecar.CONTAINER}."
     labelled = [pod for pod in pods if pod.has_labels(target.required_labels)]
     if not labelled:
         wanted = _listed(f"{name}={value}" for name, value in target.required_labels.items())
@@ -93,6 +100,22 @@ def failures(target: Target, pods: Iterable[Pod]) -> str:
         return ""
     so_far = f", which makes {count} failures" if count > 1 else ""
     return f"{newest}{so_far}; the values of a failed run do not count."
+
+
+def relay_trouble(target: Target, pods: Iterable[Pod]) -> str:
+    for pod in sorted(pods, key=lambda pod: pod.name):
+        relay = target.relay(pod)
+        if relay and relay.failure:
+            return (
+                f"The sidecar {relay.name} of pod {pod.name} failed ({shorten(relay.failure, 100)}), so "
+                "values may be missing; look at its log."
+            )
+        if relay and relay.waits_for_image:
+            return (
+                f"Pod {pod.name} cannot pull the image of its sidecar {relay.name}; give the pod an "
+                "imagePullSecret for it, or start the watcher with another --relay-image."
+            )
+    return ""
 
 
 def held_open(target: Target, pods: Iterable[Pod]) -> str:

@@ -3,13 +3,14 @@
 import re2
 
 from watcher.api.text import shorten
+from watcher.relay import COMPLAINT
 
 _CHARACTERS = 200
 _LEAD_IN = 60
 _ANY_VALUE = re2.compile(rb"[A-Za-z][\w/-]* ?= ?[+-]?\.?\d")
 _NUMBER_FOLLOWS = re2.compile(rb"""[\s:="'|,>(\[-]*(?:is |of )?(?:\.?\d|nan\b|inf)""")
 
-_NOTHING, _OTHER_NAME, _NAME, _NAME_AND_NUMBER = range(4)
+_NOTHING, _OTHER_NAME, _NAME, _NAME_AND_NUMBER, _COMPLAINT = range(5)
 
 
 class NearMiss:
@@ -23,7 +24,10 @@ class NearMiss:
 
     def consider(self, text: bytes) -> bool:
         """True if `text` is closer than any line before."""
-        if self._closeness == _NAME_AND_NUMBER:
+        if text.startswith(COMPLAINT) and self._closeness < _COMPLAINT:  # the relay knows why
+            self._closeness, self.line = _COMPLAINT, shorten(text.decode(errors="ignore"), 2 * _CHARACTERS)
+            return True
+        if self._closeness >= _NAME_AND_NUMBER:
             return False
         closeness, position = self._judge(text.lower())
         if closeness <= self._closeness:

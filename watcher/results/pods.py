@@ -8,7 +8,10 @@ from watcher.api.meta import Identified, Metadata, Owner
 from watcher.api.model import decode
 from watcher.api.times import seconds_of
 
-_DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
+# Injected into pods, and sometimes ahead of the user's containers.
+MESH_PROXIES = frozenset({"istio-proxy", "linkerd-proxy", "kuma-sidecar", "consul-dataplane", "envoy"})
+DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
+_NO_IMAGE = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
 _NEVER_SEEN = "ContainerStatusUnknown"
 
 
@@ -26,6 +29,7 @@ class Container(msgspec.Struct, frozen=True, gc=False):
     # How this run and the one before it failed. Being stopped because the pod is deleted is no failure.
     failure: str = ""
     previous_failure: str = ""
+    waits_for_image: bool = False
 
 
 class Pod(Identified, frozen=True):
@@ -52,7 +56,12 @@ class _Terminated(_Wire):
     finished_at: str | None = None
 
 
+class _Waiting(_Wire):
+    reason: str = ""
+
+
 class _State(_Wire):
+    waiting: _Waiting | None = None
     running: dict[str, object] | None = None
     terminated: _Terminated | None = None
 
@@ -110,7 +119,7 @@ def read_pod(raw: bytes | msgspec.Raw) -> Pod:
         labels=metadata.labels,
         controller=metadata.controller,
         containers=tuple(containers),
-        default_container=(annotations or {}).get(_DEFAULT_CONTAINER, ""),
+        default_container=(annotations or {}).get(DEFAULT_CONTAINER, ""),
         terminating=metadata.deletion_timestamp is not None,
     )
 
@@ -135,7 +144,8 @@ def _container(pod: _Pod, status: _ContainerStatus, is_init: bool) -> Container:
     elif status.state.running is not None:
         life = Life.RUNNING
     previous_failure = _failure(previous, pod.metadata) if previous else ""
-    return Container(status.name, is_init, life, status.restart_count, failure, previous_failure)
+    no_image = status.state.waiting is not None and status.state.waiting.reason in _NO_IMAGE
+    return Container(status.name, is_init, life, status.restart_count, failure, previous_failure, no_image)
 
 
 def _failure(ending: _Terminated, metadata: _Metadata) -> str:

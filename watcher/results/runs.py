@@ -63,7 +63,7 @@ class Runs:
     def observe(self, pod: Pod) -> None:
         self.pods[pod.uid] = pod
         self.has_had_pods = True
-        container = self._target.primary_container(pod)
+        container = self._target.source(pod)
         preference = self._target.preference(pod)
         if container is None or preference < self.ledger.preference:
             return
@@ -90,9 +90,7 @@ class Runs:
             if _pod_of(run) not in present:
                 self._abandon(run)
         current = (
-            _run_of(pod, container)
-            for pod in self.pods.values()
-            if (container := self._target.primary_container(pod))
+            _run_of(pod, container) for pod in self.pods.values() if (container := self._target.source(pod))
         )
         self.ledger.forget_closed_but(set(current))
 

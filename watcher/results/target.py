@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from watcher.api import fields, labels
 from watcher.api.errors import InvalidSpecError
 from watcher.api.meta import GroupKind, KindRef
@@ -9,10 +11,8 @@ from watcher.api.model import Json
 from watcher.api.text import did_you_mean, quoted, shorten
 from watcher.api.trial import JobRef, Trial
 from watcher.kinds.profiles import Profile
-from watcher.results.pods import Container, Pod
-
-# Injected into pods, and sometimes ahead of the user's containers.
-MESH_PROXIES = frozenset({"istio-proxy", "linkerd-proxy", "kuma-sidecar", "consul-dataplane", "envoy"})
+from watcher.results import sidecar
+from watcher.results.pods import MESH_PROXIES, Container, Life, Pod
 
 
 class Target(NamedTuple):
@@ -24,6 +24,8 @@ class Target(NamedTuple):
     preferred_labels: tuple[dict[str, str], ...] = ()  # best first
     required_container: str = ""
     usual_container: str = ""
+    needs_sidecar: bool = False  # the metrics are in files, so only a sidecar's log has them
+    made_by_katib: bool = False  # its webhook sent the primary's output to a sidecar of its own
 
     @property
     def group(self) -> str:
@@ -45,6 +47,24 @@ class Target(NamedTuple):
         own = (container for container in pod.containers if container.name not in MESH_PROXIES)
         return pod.container(self.usual_container) or pod.container(pod.default_container) or next(own, None)
 
+    def relay(self, pod: Pod) -> Container | None:
+        """The sidecar that speaks for the primary container, if there is one."""
+        return pod.container(sidecar.CONTAINER) if self.needs_sidecar or self.made_by_katib else None
+
+    def source(self, pod: Pod) -> Container | None:
+        """The container whose log is read, with the failures that make its values void."""
+        primary, relay = self.primary_container(pod), self.relay(pod)
+        if primary is None or relay is None:
+            return None if self.needs_sidecar else primary
+        failure = ""
+        is_early = relay.is_init and primary.life is not Life.ENDED and not pod.terminating
+        if relay.life is Life.ENDED and is_early:
+            failure = "the sidecar ended early"
+        elif relay.life is Life.ENDED:  # until then, the primary may be restarted and go on with its file
+            failure = primary.failure
+        # A restarted relay copies the files from their start, so its earlier runs would count twice.
+        return replace(relay, failure=failure, previous_failure="the sidecar was restarted")
+
 
 def group_name(namespace: str, label_value: str) -> str:
     """The group of an informer that holds a job's pods, and maybe those of impostors."""
@@ -53,8 +73,11 @@ def group_name(namespace: str, label_value: str) -> str:
 
 def target_of(trial: Trial, job: JobRef, profile: Profile) -> Target:
     label, value = "", ""
+    made_by_katib = bool(job.uid) and job.uid == trial.internal.adopted
     if profile.job_name_label:
         label, value = profile.job_name_label, job.name
+    elif made_by_katib:
+        label = ""  # its pods lack ours, and those made since its webhook went lack Katib's too
     elif profile.pod_templates or profile.pod_labels:
         label, value = labels.TRIAL_UID, trial.uid
     required_labels = trial.spec.primary_pod_labels or {}
@@ -67,6 +90,8 @@ def target_of(trial: Trial, job: JobRef, profile: Profile) -> Target:
         preferred_labels=() if required_labels else profile.primary_pod,
         required_container=trial.spec.primary_container_name,
         usual_container=profile.primary_container,
+        needs_sidecar=sidecar.reads_files(trial.spec.objective, trial.spec.metrics_collector),
+        made_by_katib=made_by_katib,
     )
 
 

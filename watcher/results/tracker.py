@@ -218,6 +218,7 @@ class Tracker:
     def _notes(self) -> list[str]:
         pods = self._runs.pods.values()
         notes = [messages.failures(self.target, pods) or self._last_failure]
+        notes.append(messages.relay_trouble(self.target, pods))
         if self._complete:
             return notes
         notes.append(messages.no_primary(self.target, pods))
@@ -233,7 +234,8 @@ class Tracker:
     def _why_missing(self) -> str:
         ledger = self._runs.ledger
         if self._runs.has_had_pods:
-            return messages.no_primary(self.target, self._runs.pods.values()) or messages.no_value(ledger)
+            no_primary = messages.no_primary(self.target, self._runs.pods.values())
+            return no_primary or messages.no_value(ledger, in_files=self.target.needs_sidecar)
         if self._denial:
             return self._denial.message
         return messages.NO_PODS

@@ -5,6 +5,7 @@ from watcher.api.reasons import Reason, State
 from watcher.api.times import seconds_of
 from watcher.api.trial import JobRef
 from watcher.kinds.job import Job
+from watcher.results.sidecar import reads_files
 from watcher.trials.actions import Action, DeleteJobs, FinishReading, ReadJobs, Wait
 from watcher.trials.cleanup import release_group
 from watcher.trials.facts import Facts
@@ -12,6 +13,10 @@ from watcher.trials.manifest import held_back_ttl, template_text
 from watcher.trials.status import Draft
 
 _LONGEST_RETRY_PAUSE = 300
+_NO_RELAY_IMAGE = Obstacle(
+    Reason.JOB_NOT_CREATED,
+    "The collector needs a sidecar, whose image the watcher does not know: start it with --relay-image.",
+)
 
 
 def begin(draft: Draft, facts: Facts, name: str, uid: str = "") -> None:
@@ -128,6 +133,8 @@ def bar_to_start(draft: Draft, facts: Facts) -> Action | None:
         return draft.suspended(Reason.TRIAL_SUSPENDED, "No job is made until spec.suspend is cleared.")
     if obstacle := facts.access.cannot_create or facts.access.cannot_watch:
         return draft.waiting(obstacle)
+    if not facts.relay_image and reads_files(draft.trial.spec.objective, draft.trial.spec.metrics_collector):
+        return draft.waiting(_NO_RELAY_IMAGE)
     return None
 
 

@@ -60,6 +60,7 @@ class TrialController:
         events: EventRecorder,
         workers: int,
     ) -> None:
+        self.relay_image = ""  # set before `run`
         self._client = client
         self._trials = trials
         self._events = events
@@ -177,6 +178,7 @@ class TrialController:
         facts = Facts(
             access, jobs, memory.departed, learnt, workloads, report, self.kinds.config.stall_seconds
         )
+        facts.relay_image = self.relay_image
         return facts, requests
 
     async def _acquire(self, trial: Trial) -> tuple[Access, Informer[Job] | None]:

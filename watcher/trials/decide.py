@@ -6,6 +6,7 @@ from watcher.api.reasons import Reason, State
 from watcher.api.trial import Trial
 from watcher.kinds.profiles import Profile
 from watcher.results import check_collector, check_primary_container
+from watcher.results.sidecar import Primary, check_relay, reads_files
 from watcher.trials import pod_group, single_job
 from watcher.trials.actions import Action, Request, Settled, Wait
 from watcher.trials.cleanup import clean_up
@@ -38,6 +39,9 @@ def check_trial(trial: Trial, profile: Profile) -> None:
         spec.primary_container_name, template_of(trial), profile, "spec.primaryContainerName"
     )
     check_collector(spec.objective, spec.metrics_collector, "spec.metricsCollector")
+    if reads_files(spec.objective, spec.metrics_collector):
+        primary = Primary(spec.primary_container_name, spec.primary_pod_labels)
+        check_relay(spec.metrics_collector, template_of(trial), profile, primary, "spec.metricsCollector")
     if trial.spec.pod_group and trial.kind != POD:
         raise InvalidSpecError("spec.podGroup needs a v1 Pod as spec.runSpec: remove it, or use a Pod")
 

@@ -40,6 +40,7 @@ class Facts:
     workloads: Resource | None = None  # None without Kueue
     report: Report | None = None  # None without an objective
     stall_seconds: float = 60
+    relay_image: str = ""  # empty if it is not known
 
     def is_gone(self, name: str) -> bool:
         """A cache alone never proves that: the job may only have lost our label."""

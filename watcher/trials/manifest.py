@@ -8,6 +8,7 @@ from watcher.api.model import Json
 from watcher.api.template import parse_template
 from watcher.api.trial import Trial
 from watcher.kinds.profiles import Profile
+from watcher.results import sidecar
 from watcher.trials.names import label_value
 
 
@@ -65,6 +66,15 @@ def member_manifest(trial: Trial, profile: Profile, group: str, size: int, index
         annotations = metadata.setdefault("annotations", {})
         annotations[labels.KUEUE_GROUP_COUNT] = str(size)
         annotations.pop(labels.KUEUE_GROUP_NAME, None)  # it would win over the label
+    return manifest
+
+
+def with_relay(manifest: Json, trial: Trial, profile: Profile, image: str) -> Json:
+    """Adds, in place, the sidecar that a file collector needs."""
+    spec = trial.spec
+    if spec.objective and (files := sidecar.files_of(spec.metrics_collector, "spec.metricsCollector")):
+        primary = sidecar.Primary(spec.primary_container_name, spec.primary_pod_labels)
+        sidecar.add_relay(manifest, profile, primary, files, spec.objective, image)
     return manifest
 
 

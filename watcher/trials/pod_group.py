@@ -14,7 +14,7 @@ from watcher.kinds.job import Job
 from watcher.trials import attempts, suspension
 from watcher.trials.actions import Action, CreateJobs, ReadJobs
 from watcher.trials.facts import Facts
-from watcher.trials.manifest import member_manifest, template_of
+from watcher.trials.manifest import member_manifest, template_of, with_relay
 from watcher.trials.names import group_name, member_name
 from watcher.trials.outcome import Judge
 from watcher.trials.single_job import restore_label
@@ -56,12 +56,9 @@ def _create(draft: Draft, facts: Facts, group: str, size: int, names: dict[int, 
     for name in names.values():
         if holder := facts.learnt.jobs.get(name):
             return attempts.name_is_held(draft, holder)
-    profile = facts.access.profile
-    return CreateJobs(
-        tuple(
-            member_manifest(draft.trial, profile, group, size, index, name) for index, name in names.items()
-        )
-    )
+    trial, profile = draft.trial, facts.access.profile
+    pods = (member_manifest(trial, profile, group, size, index, name) for index, name in names.items())
+    return CreateJobs(tuple(with_relay(pod, trial, profile, facts.relay_image) for pod in pods))
 
 
 class _Group:

@@ -8,7 +8,7 @@ from watcher.kinds.job import Job
 from watcher.trials import attempts, suspension
 from watcher.trials.actions import Action, CreateJobs, PatchJob, ReadJobs, Wait
 from watcher.trials.facts import Facts
-from watcher.trials.manifest import job_manifest, template_of
+from watcher.trials.manifest import job_manifest, template_of, with_relay
 from watcher.trials.names import job_name
 from watcher.trials.outcome import Judge
 from watcher.trials.status import Draft
@@ -35,6 +35,8 @@ def _start(draft: Draft, facts: Facts) -> Action:
         made = next(iter(facts.jobs.values()), None)
     if made is not None:
         attempts.begin(draft, facts, made.name, made.uid)
+        if trial.has_foreign_status or not made.labelled:
+            draft.set_internal(adopted=made.uid)
         return advance(draft, facts)
 
     if action := attempts.interruption(draft):
@@ -47,7 +49,8 @@ def _start(draft: Draft, facts: Facts) -> Action:
         return ReadJobs((trial.name,))  # Katib never shortens a name
     if holder := facts.learnt.jobs.get(name):
         return attempts.name_is_held(draft, holder)
-    return CreateJobs((job_manifest(trial, template, profile, name),))
+    manifest = job_manifest(trial, template, profile, name)
+    return CreateJobs((with_relay(manifest, trial, profile, facts.relay_image),))
 
 
 def _follow(draft: Draft, facts: Facts, recorded: JobRef) -> Action:

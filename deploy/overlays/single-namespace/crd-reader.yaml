@@ -6,6 +6,15 @@ rules:
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     verbs: [list, watch]
+  # To see whether Katib runs. Without these rules the service starts unchecked.
+  - apiGroups: [apps]
+    resources: [deployments]
+    resourceNames: [katib-controller]
+    verbs: [get]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
+    resourceNames: [katib.kubeflow.org]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

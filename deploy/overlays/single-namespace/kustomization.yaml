@@ -1,4 +1,5 @@
-# Runs in one existing namespace and serves only that. Outside it, the service can only read CRDs.
+# Runs in one existing namespace and serves only that. Outside it, the service can only read CRDs
+# and see whether Katib runs.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: my-team # the one line to edit
@@ -16,10 +17,14 @@ patches:
   - target: {kind: Deployment}
     patch: |
       - {op: add, path: /spec/template/spec/containers/0/args/-, value: --namespace=$(POD_NAMESPACE)}
-  # The base's own rules, less the one on CRDs, so that the two cannot drift apart.
+  # The base's own rules, less those in crd-reader.yaml, so that the two cannot drift apart.
   - target: {kind: ClusterRole, name: trial-watcher}
     patch: |
       - {op: test, path: /rules/0/resources, value: [customresourcedefinitions]}
+      - {op: remove, path: /rules/0}
+      - {op: test, path: /rules/0/resourceNames, value: [katib-controller]}
+      - {op: remove, path: /rules/0}
+      - {op: test, path: /rules/0/resourceNames, value: [katib.kubeflow.org]}
       - {op: remove, path: /rules/0}
       - {op: replace, path: /kind, value: Role}
   - target: {kind: ClusterRole, name: trial-watcher-kinds}

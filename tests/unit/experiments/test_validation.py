@@ -143,13 +143,7 @@ def test_katibs_examples_are_accepted_or_refused_by_feature(upstream):
         except InvalidSpecError as error:
             refused[file.stem] = str(error)
     assert all("is not supported" in message for message in refused.values()), refused
-    assert sorted(refused) == [
-        "custom-metrics-collector",
-        "file-metrics-collector",
-        "file-metrics-collector-with-json-format",
-        "simple-pbt",
-        "tfjob-mnist-with-summaries",
-    ]
+    assert sorted(refused) == ["custom-metrics-collector", "simple-pbt"]
 
 
 def places(tree):

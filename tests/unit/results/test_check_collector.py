@@ -29,7 +29,7 @@ def test_what_katib_users_write_is_accepted(spec):
     assert check(spec) is None
 
 
-@pytest.mark.parametrize("kind", ["File", "TensorFlowEvent", "Push", "Custom", "PrometheusMetric", "None"])
+@pytest.mark.parametrize("kind", ["Push", "Custom", "PrometheusMetric", "None"])
 def test_a_missing_collector_is_refused_by_name_with_a_remedy(kind):
     with pytest.raises(InvalidSpecError, match=f"collector.kind: the {kind} collector .* name=value"):
         check({"collector": {"kind": kind}})

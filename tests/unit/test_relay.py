@@ -1,0 +1,171 @@
+"""The relay on real files, and as the process that a pod runs."""
+
+import io
+import json
+import signal
+import subprocess
+import sys
+
+import numpy
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.summary.writer.record_writer import RecordWriter
+from tensorboard.util.tensor_util import make_tensor_proto
+
+from tests.harness.service import ROOT
+from watcher.relay.events import EventFolder
+from watcher.relay.output import Output
+from watcher.relay.text import TextFile
+
+
+def following(path):
+    log = io.BytesIO()
+    return TextFile(path, Output(log)), log
+
+
+def append(path, data):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("ab") as file:
+        file.write(data)
+
+
+@given(
+    st.lists(
+        st.sampled_from([b"loss=0.1", b"2", b"\n", b"\r", b"\xff", b"x" * 70_000]), min_size=1, max_size=12
+    )
+)
+def test_whenever_it_looks_every_byte_is_copied_once(tmp_path_factory, writes):
+    path = tmp_path_factory.mktemp("relay") / "metrics"
+    relay, log = following(path)
+    for data in writes:
+        relay.relay()
+        append(path, data)
+    relay.finish()
+    assert log.getvalue() == b"".join(writes).removesuffix(b"\n") + b"\n"
+
+
+@pytest.mark.parametrize(
+    ("contents", "expected"),
+    [
+        ([b"loss=0.5\n", b"loss=0.4\n"], b"loss=0.5\nloss=0.4\n"),
+        ([b"loss=0.55\n", b"loss=1\n"], b"loss=0.55\nloss=1\n"),
+        ([b"loss=0.5\n", b"", b"loss=0.5\nloss=0.4\n"], b"loss=0.5\nloss=0.4\n"),
+        ([b"loss=0.1", b"loss=0.12"], b"loss=0.12\n"),
+    ],
+)
+@pytest.mark.parametrize("by_rename", [False, True])
+def test_a_rewritten_file_gives_what_is_new(tmp_path, contents, expected, by_rename):
+    path = tmp_path / "metrics"
+    relay, log = following(path)
+    for content in contents:
+        written = tmp_path / "draft" if by_rename else path
+        written.write_bytes(content)
+        written.replace(path)
+        relay.relay()
+    relay.finish()
+    assert log.getvalue() == expected
+
+
+def test_the_end_of_a_rotated_file_comes_before_its_successor(tmp_path):
+    path = tmp_path / "metrics"
+    relay, log = following(path)
+    append(path, b"a=1\n")
+    relay.relay()
+    append(path, b"a=2\n")
+    path.rename(tmp_path / "metrics.1")
+    append(path, b"a=3\n")
+    relay.finish()
+    assert log.getvalue() == b"a=1\na=2\na=3\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"), [("absent", b"Nothing was written"), ("", b"not a regular file")]
+)
+def test_what_cannot_be_read_is_said_once(tmp_path, name, expected):
+    relay, log = following(tmp_path / name)
+    relay.relay()
+    relay.finish()
+    (line,) = log.getvalue().splitlines()
+    assert expected in line
+
+
+def records(*items):
+    stream = io.BytesIO()
+    writer = RecordWriter(stream)
+    for item in items:
+        writer.write(item)
+    return stream.getvalue()
+
+
+def event(tag, time=0, **value):
+    return Event(wall_time=time, summary={"value": [{"tag": tag, **value}]}).SerializeToString()
+
+
+def tensor(value, dtype):
+    return make_tensor_proto(numpy.array(value, dtype))
+
+
+def watching(folder, *metrics):
+    log = io.BytesIO()
+    return EventFolder(folder, list(metrics), Output(log)), log
+
+
+def values(log):
+    return [pair for line in log.getvalue().splitlines() for pair in json.loads(line).items()]
+
+
+def test_scalars_of_every_writer_are_read_and_the_rest_is_skipped(tmp_path):
+    packed = {"dtype": "DT_FLOAT", "tensor_content": numpy.float32(0.3).tobytes()}  # as TensorFlow 2 writes
+    content = records(
+        Event(file_version="brain.Event:2").SerializeToString(),
+        event("loss", simple_value=0.9),
+        b"\xff\xff not an event",
+        event("loss", tensor=packed),
+        event("loss", tensor=tensor(1e-12, "float64")),
+        event("loss", tensor=tensor([7], "int64")),
+        event("loss", tensor=tensor([1, 2], "float32")),
+        event("loss", tensor=make_tensor_proto("text")),
+        event("loss", tensor={"dtype": "DT_FLOAT", "tensor_content": b"x"}),
+        event("loss", image={"encoded_image_string": bytes(2**23)}),
+        event("loss_scale", simple_value=5),
+        event("loss", simple_value=float("nan")),
+    )
+    relay, log = watching(tmp_path, "loss")
+    for part in (content[:5], content[5:50], content[50:-2], content[-2:]):
+        relay.relay()
+        append(tmp_path / "events.out.tfevents.1", part)
+    relay.finish()
+    assert [value for _, value in values(log)] == ["0.9", "0.3", "1e-12", "7", "nan"]
+
+
+def test_a_name_may_start_with_folders_and_files_are_merged_by_time(tmp_path):
+    for time, (folder, tag) in enumerate(
+        [("z/test", "acc"), ("latest", "acc"), ("a", "test/acc"), ("test", "acc")]
+    ):
+        append(tmp_path / folder / "x.tfevents.1", records(event(tag, time, simple_value=time)))
+    relay, log = watching(tmp_path, "test/acc")
+    relay.finish()
+    assert values(log) == [("test/acc", "0.0"), ("test/acc", "2.0"), ("test/acc", "3.0")]
+
+
+def test_a_missing_scalar_is_answered_with_the_tags_found(tmp_path):
+    append(tmp_path / "x.tfevents.1", records(event("epoch_loss", simple_value=1)))
+    relay, log = watching(tmp_path, "loss")
+    relay.finish()
+    assert b"tags found: epoch_loss." in log.getvalue()
+
+
+def test_sigterm_flushes_the_last_value_and_nothing_heavy_is_imported(tmp_path):
+    path = tmp_path / "metrics"
+    append(path, b"loss=0.5\n")
+    command = [sys.executable, "-S", "-m", "watcher.relay", f"--file={path}"]  # -S: no installed package
+    with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE) as relay:
+        try:
+            assert relay.stdout.readline() == b"loss=0.5\n"
+            append(path, b"loss=0.25")
+        finally:
+            relay.send_signal(signal.SIGTERM)
+        assert relay.stdout.read() == b"loss=0.25\n"
+    assert relay.returncode == 0

@@ -1,0 +1,55 @@
+"""The relay's log, and what feeds it."""
+
+import stat
+from pathlib import Path
+from typing import BinaryIO, Protocol
+
+from watcher.relay import COMPLAINT
+
+_MOST_COMPLAINTS = 20
+
+
+class Source(Protocol):
+    def relay(self) -> None:
+        """Copy what is new and complete."""
+
+    def finish(self) -> None:
+        """The job has ended: copy all that is left."""
+
+
+class Output:
+    def __init__(self, stream: BinaryIO) -> None:
+        self.complaints: set[str] = set()
+        self._stream = stream
+        self._in_line = False
+
+    def write(self, text: bytes) -> None:
+        self._stream.write(text)
+        self._stream.flush()
+        self._in_line = not text.endswith(b"\n")
+
+    def end_line(self) -> None:
+        if self._in_line:
+            self.write(b"\n")
+
+    def complain(self, sentence: str) -> None:
+        """The service shows this in a Trial that ends with no value."""
+        if sentence not in self.complaints and len(self.complaints) < _MOST_COMPLAINTS:
+            self.complaints.add(sentence)
+            self.end_line()
+            self.write(COMPLAINT + " ".join(sentence.split()).encode(errors="replace") + b"\n")
+
+    def cannot_read(self, path: Path | str, error: OSError) -> None:
+        if isinstance(error, PermissionError):
+            self.complain(
+                f"{path} is private to its writer; let others read it, or state the container's runAsUser."
+            )
+        elif not isinstance(error, FileNotFoundError):  # it may come yet
+            self.complain(f"Cannot read {path}: {error.strerror}.")
+
+
+def open_regular(path: Path) -> BinaryIO:
+    """Opening a pipe would block for good."""
+    if not stat.S_ISREG(path.stat().st_mode):
+        raise OSError(0, "it is not a regular file")
+    return path.open("rb")

@@ -1,0 +1,65 @@
+"""Following a text file that a job appends to, rewrites or rotates."""
+
+import os
+from pathlib import Path
+from typing import BinaryIO
+
+from watcher.relay.output import Output, open_regular
+
+_CHUNK_BYTES = 2**16
+_MARK_BYTES = 1024
+
+
+class TextFile:
+    def __init__(self, path: Path, output: Output) -> None:
+        self._path = path
+        self._output = output
+        self._file: BinaryIO | None = None
+        self._offset = 0
+        # The first and last bytes copied. Size and inode would miss a rewrite of the same length.
+        self._head = self._tail = b""
+
+    def relay(self, to_the_end: bool = False) -> None:
+        try:
+            if self._file:
+                self._copy(self._file, to_the_end)  # it may have been renamed or removed since
+            current = open_regular(self._path)
+            if self._file:
+                self._file.close()
+            self._file = current
+            self._copy(current, to_the_end)
+        except OSError as error:
+            self._output.cannot_read(self._path, error)
+
+    def finish(self) -> None:
+        self.relay(to_the_end=True)
+        self._output.end_line()
+        if not self._offset and not self._output.complaints:
+            self._output.complain(
+                f"Nothing was written to {self._path}; write there, or correct the collector's path."
+            )
+
+    def _copy(self, file: BinaryIO, to_the_end: bool) -> None:
+        descriptor = file.fileno()
+        size = os.fstat(descriptor).st_size
+        if not size:
+            return  # it is being rewritten, maybe with the same beginning
+        if not self._is_continued(descriptor):
+            self._output.end_line()
+            self._offset, self._head, self._tail = 0, b"", b""
+        while self._offset < size:
+            chunk = os.pread(descriptor, _CHUNK_BYTES, self._offset)
+            whole_lines = max(chunk.rfind(b"\n"), chunk.rfind(b"\r")) + 1
+            if not to_the_end and (whole_lines or len(chunk) < _CHUNK_BYTES):
+                chunk = chunk[:whole_lines]  # 0.1 may be the start of 0.12
+            if not chunk:
+                return
+            self._output.write(chunk)
+            self._offset += len(chunk)
+            self._head = (self._head + chunk)[:_MARK_BYTES]
+            self._tail = (self._tail + chunk)[-_MARK_BYTES:]
+
+    def _is_continued(self, descriptor: int) -> bool:
+        head = os.pread(descriptor, len(self._head), 0)
+        tail = os.pread(descriptor, len(self._tail), self._offset - len(self._tail))
+        return (head, tail) == (self._head, self._tail)
