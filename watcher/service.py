@@ -153,9 +153,11 @@ class Service:
 async def run_service(config: ConfigSource, options: Options, health: Health) -> None:
     """Serve until SIGTERM or SIGINT. Nothing needs flushing: all state is in the API objects."""
     stop = asyncio.Event()
+    loop = asyncio.get_running_loop()
     for signal_number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(signal_number, stop.set)
+        loop.add_signal_handler(signal_number, stop.set)
     metrics.BUILD_INFO.labels(__version__).set(1)
+    metrics.TASKS.set_function(lambda: len(asyncio.all_tasks(loop)))
     async with AsyncExitStack() as stack:
         client = await stack.enter_async_context(connect(options.kubeconfig, options.max_in_flight))
         health.spawn("heartbeat", health.beat())

@@ -49,6 +49,23 @@ def test_namespaces_take_turns():
     assert order[:2] == ["big/0", "small/1"]
 
 
+def test_the_lines_of_one_namespace_take_turns():
+    burst = [(f"a/new-{number}", True) for number in range(100)]
+    order = order_of([*burst, ("a/old", True)], 2, line_of=lambda key: key[1].startswith("new"))
+    assert order[:2] == ["a/new-0", "a/old"]
+
+
+def test_only_a_change_after_catching_up_brings_a_key_back():
+    scripts = [["add", "caught_up", "add"], ["add", "caught_up"], ["not reached"]]
+
+    async def reconcile(queue, key):
+        for step in scripts.pop(0):
+            getattr(queue, step)(key)
+
+    drive(reconcile, lambda queue: queue.add(("ns", "a")), lambda: len(scripts) < 2)
+    assert scripts == [["not reached"]]
+
+
 def test_fresh_work_goes_first_but_does_not_starve_the_rest():
     order = order_of([("a/old", False), *[(f"a/{number}", True) for number in range(20)]], 21)
     assert order.index("a/old") == 8

@@ -1,6 +1,6 @@
 """`trial-watcher run`: the service."""
 
-import asyncio
+import gc
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from watcher import __version__
 from watcher.api.meta import DNS_LABEL, DNS_SUBDOMAIN, Key
 
 _DEFAULT_LEASE = ("trial-watcher", "trial-watcher")
+_OBJECTS_PER_COLLECTION = 10_000  # at Python's 700, requests in flight are visited again and again
 
 
 def _address(context: click.Context, parameter: click.Parameter, value: str) -> tuple[str, int]:
@@ -88,6 +89,8 @@ def command(
     log_level: str,
 ) -> None:
     """Run the service."""
+    import uvloop
+
     from watcher.config.documents import DocumentError
     from watcher.config.reloading import ConfigSource
     from watcher.kube.credentials import CredentialsError
@@ -96,6 +99,8 @@ def command(
     from watcher.telemetry.logs import Log, configure_logging
     from watcher.telemetry.probes import Health, serve
 
+    gc.freeze()  # the modules stay for good, so no collection need visit them
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     configure_logging(log_format, log_level)
     try:
         source = ConfigSource(config)
@@ -114,7 +119,7 @@ def command(
             ) from None
         Log(__name__).info("starting", version=__version__, host=listen[0], port=port)
         try:
-            asyncio.run(run_service(source, options, health))
+            uvloop.run(run_service(source, options, health))
         except CredentialsError as error:
             raise click.ClickException(str(error)) from None
         except KatibStartedError as error:

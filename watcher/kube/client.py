@@ -89,7 +89,9 @@ class Client:
             "status": status,
         }
         path = resource.path(*target.key, "status")
-        return await self.transport.send("PATCH", path, [_MANAGER, ("force", "true")], _as_yaml(body), _APPLY)
+        # Validation would have the server parse the body a second time, to look for duplicate keys.
+        query = [_MANAGER, ("force", "true"), ("fieldValidation", "Ignore")]
+        return await self.transport.send("PATCH", path, query, _as_yaml(body), _APPLY)
 
     async def _take_over_status(self, resource: Resource, target: Identified, status: Any) -> bytes:
         whole = msgspec.json.decode(msgspec.json.encode(status))

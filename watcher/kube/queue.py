@@ -1,7 +1,7 @@
 """A work queue: duplicates merge, no key is worked on twice at once, and each key has its own timer.
 
-Turns go round the lanes (such as job kinds), and within a lane round the namespaces. A lane gets half
-the workers at most, so one whose requests hang cannot stop the others.
+Turns go round the lanes (such as job kinds), and within a lane round the lines (such as namespaces).
+A lane gets half the workers at most, so one whose requests hang cannot stop the others.
 """
 
 import asyncio
@@ -31,24 +31,27 @@ class Requeue(NamedTuple):
 class _Turns:
     """Keys in a fair order."""
 
-    def __init__(self) -> None:
-        self._lanes: OrderedDict[Hashable, OrderedDict[str, deque[Key]]] = OrderedDict()
+    def __init__(self, lane_of: Callable[[Key], Hashable], line_of: Callable[[Key], Hashable]) -> None:
+        self._lane_of = lane_of
+        self._line_of = line_of
+        self._lanes: OrderedDict[Hashable, OrderedDict[Hashable, deque[Key]]] = OrderedDict()
 
-    def push(self, lane: Hashable, key: Key) -> None:
+    def push(self, key: Key) -> None:
+        lane, line = self._lane_of(key), self._line_of(key)
         if lane not in self._lanes:
             self._lanes[lane] = OrderedDict()
-        if key[0] not in self._lanes[lane]:
-            self._lanes[lane][key[0]] = deque()
-        self._lanes[lane][key[0]].append(key)
+        if line not in self._lanes[lane]:
+            self._lanes[lane][line] = deque()
+        self._lanes[lane][line].append(key)
 
     def pop(self, has_room: Callable[[Hashable], bool]) -> tuple[Hashable, Key] | None:
-        for lane, namespaces in self._lanes.items():
+        for lane, lines in self._lanes.items():
             if has_room(lane):
-                namespace, keys = namespaces.popitem(last=False)
+                line, keys = lines.popitem(last=False)
                 key = keys.popleft()
                 if keys:
-                    namespaces[namespace] = keys
-                if namespaces:
+                    lines[line] = keys
+                if lines:
                     self._lanes.move_to_end(lane)
                 else:
                     del self._lanes[lane]
@@ -63,12 +66,12 @@ class WorkQueue:
         reconcile: Callable[[Key], Awaitable[Requeue | None]],
         workers: int = 32,
         lane_of: Callable[[Key], Hashable] = lambda key: key[0],
+        line_of: Callable[[Key], Hashable] = lambda key: key[0],
     ) -> None:
         self._name = name
         self._reconcile = reconcile
         self._workers = workers
-        self._lane_of = lane_of
-        self._turns = {True: _Turns(), False: _Turns()}  # by urgency
+        self._turns = {urgent: _Turns(lane_of, line_of) for urgent in (True, False)}
         self._waiting: dict[Key, tuple[bool, float]] = {}  # urgency, and since when
         self._working: dict[Key, float] = {}
         self._busy: Counter[Hashable] = Counter()
@@ -97,8 +100,12 @@ class WorkQueue:
             return
         self._waiting[key] = (urgent, since)
         if key not in self._working:
-            self._turns[urgent].push(self._lane_of(key), key)
+            self._turns[urgent].push(key)
             self._wake.set()
+
+    def caught_up(self, key: Key) -> None:
+        """For the reconcile of `key` to say that it is about to see every change so far."""
+        self._waiting.pop(key, None)
 
     async def run(self) -> None:
         try:
@@ -147,7 +154,7 @@ class WorkQueue:
         if not self._busy[lane]:
             del self._busy[lane]
         if key in self._waiting:
-            self._turns[self._waiting[key][0]].push(self._lane_of(key), key)
+            self._turns[self._waiting[key][0]].push(key)
         self._wake.set()
 
     async def _attempt(self, key: Key) -> Requeue:

@@ -4,13 +4,16 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
+from functools import cache
 from typing import Any
 from urllib.parse import urlsplit
 
 import aiohttp
+from aiohttp.connector import Connection
 from kubernetes.aio.client import ApiClient
 from kubernetes.aio.dynamic import DynamicClient
 from kubernetes.aio.dynamic.exceptions import DynamicApiError
+from prometheus_client import Counter, Histogram
 
 from watcher import __version__
 from watcher.kube import backoff
@@ -30,10 +33,8 @@ _NETWORK_ERRORS = (aiohttp.ClientError, OSError, TimeoutError)
 class Transport:
     def __init__(self, configuration: Any, credentials: Credentials, max_in_flight: int) -> None:
         configuration.connection_pool_maxsize = 0  # watches and logs each hold a connection
-        tracing = aiohttp.TraceConfig()
-        tracing.on_request_headers_sent.append(self._about_to_send)
         configuration.client_session_kwargs = {
-            "trace_configs": [tracing],
+            "request_class": _checked_request(lambda: self.before_write()),
             "trust_env": False,
             "read_bufsize": 2**16,
             "cookie_jar": aiohttp.DummyCookieJar(),
@@ -153,16 +154,28 @@ class Transport:
         self._count(method, str(response.status), started)
         return response
 
-    async def _about_to_send(
-        self, session: aiohttp.ClientSession, context: object, request: aiohttp.TraceRequestHeadersSentParams
-    ) -> None:
-        """aiohttp calls this once it is connected, which can take long, and before the first byte leaves."""
-        if request.method != "GET":
-            self.before_write()
-
     def _count(self, method: str, code: str, started: float) -> None:
-        metrics.REQUESTS.labels(code, method, self._host).inc()
-        metrics.REQUEST_SECONDS.labels(method, self._host).observe(time.monotonic() - started)
+        requests, seconds = _series(code, method, self._host)
+        requests.inc()
+        seconds.observe(time.monotonic() - started)
+
+
+def _checked_request(before_write: Callable[[], None]) -> type[aiohttp.ClientRequest]:
+    """aiohttp's tracing offers the same moment, but adds a seventh to the CPU cost of every request."""
+
+    class CheckedRequest(aiohttp.ClientRequest):
+        async def send(self, conn: Connection) -> aiohttp.ClientResponse:
+            """Called once connected, which can take long, and before the first byte leaves."""
+            if self.method != "GET":
+                before_write()
+            return await super().send(conn)
+
+    return CheckedRequest
+
+
+@cache
+def _series(code: str, method: str, host: str) -> tuple[Counter, Histogram]:
+    return metrics.REQUESTS.labels(code, method, host), metrics.REQUEST_SECONDS.labels(method, host)
 
 
 def _from_response(error: Any) -> ApiError:

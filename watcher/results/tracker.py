@@ -60,6 +60,7 @@ class Tracker:
         self._knows_last_pods = False
         self._complete = False
         self._timer: asyncio.TimerHandle | None = None
+        self._due = 0.0  # of the timer, which under uvloop cannot always say
         self.report = Report()
         self.refresh()
         self._task = shared.health.spawn("metrics of a Trial", self._run())
@@ -189,10 +190,10 @@ class Tracker:
             self._publish_by(self._shared.next_publication())
 
     def _publish_by(self, due: float) -> None:
-        if self._timer is None or due < self._timer.when():
+        if self._timer is None or due < self._due:
             if self._timer:
                 self._timer.cancel()
-            self._timer = self._loop.call_at(due, self._publish)
+            self._timer, self._due = self._loop.call_at(due, self._publish), due
 
     def _publish(self) -> None:
         if self.refresh():

@@ -59,6 +59,9 @@ def _word(text: str) -> str:
 
 
 def configure_logging(log_format: str, level: str) -> None:
+    # As the logging HOWTO advises: do not gather, for every line, what no line shows.
+    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
+    logging._srcfile = None
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(_Formatter(as_json=log_format == "json"))
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)

@@ -18,8 +18,9 @@ class Census:
         self._counts: Tally[tuple[str, ...]] = Tally()
 
     def add(self, labels: tuple[str, ...], change: int = 1) -> None:
+        if labels not in self._counts:
+            self._gauge.labels(*labels).set_function(lambda: self._counts[labels])
         self._counts[labels] += change
-        self._gauge.labels(*labels).set(self._counts[labels])
         if not self._counts[labels]:
             del self._counts[labels]
             self._gauge.remove(*labels)
@@ -36,6 +37,7 @@ class Census:
 BUILD_INFO = Gauge("trial_watcher_build_info", "Always 1; the label is the version.", ["version"])
 CONFIG_RELOADS = Counter("trial_watcher_config_reloads_total", "Edits of the config file.", ["result"])
 CONFIG_VALID = Gauge("trial_watcher_config_valid", "0 while the last edit of the config file is rejected.")
+TASKS = Gauge("trial_watcher_tasks", "Tasks on the event loop; steady growth is a leak.")
 LEADER = Gauge("leader_election_master_status", "1 on the leader, 0 on a standby.", ["name"])
 
 INFORMERS = Gauge("trial_watcher_informers", "1 while the informer of a job kind runs.", ["group", "kind"])

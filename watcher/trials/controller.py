@@ -65,7 +65,7 @@ class TrialController:
         self._trials = trials
         self._events = events
         self._memory: dict[Key, _Memory] = {}
-        self._queue = WorkQueue("trials", self._reconcile, workers, self._lane_of)
+        self._queue = WorkQueue("trials", self._reconcile, workers, self._lane_of, self._line_of)
         self.kinds = JobKinds(client, catalog, config, scope, health, listener=self)
         self.results = Collector(client, catalog, scope, health, config.idle_seconds, self._queue.add)
         self._abandoned = AbandonedGroups(client, self.kinds, scope, trials.get)
@@ -114,11 +114,19 @@ class TrialController:
         trial = self._trials.get(key)
         return trial.kind if trial else None
 
+    def _line_of(self, key: Key) -> tuple[str, bool]:
+        """A burst of new Trials must not hold up the end of those that run."""
+        trial = self._trials.get(key)
+        return key[0], trial is not None and trial.status.job is not None
+
     async def _reconcile(self, key: Key) -> Requeue | None:
         if not await self._refresh_if_doubted(key):
             return None
         learnt, learnt_about = Learnt(), None
+        requests = None
         for _ in range(_MOST_STEPS):
+            if requests and requests.all_is_cached():
+                self._queue.caught_up(key)  # a new reconcile, woken by our own write, would repeat this step
             if (trial := self._trials.get(key)) is None:
                 self._forget(key)
                 return None

@@ -53,6 +53,16 @@ class Requests:
         else:
             self._learnt.jobs[name] = None
 
+    def all_is_cached(self) -> bool:
+        """Whether the answers so far show nothing that the cache does not."""
+        if self._learnt.refusals or self._learnt.workload_read:
+            return False
+        for seen in self._learnt.jobs.values():
+            cached = seen and self._jobs.objects.get(seen.key)
+            if not seen or not cached or cached.version < seen.version:
+                return False
+        return True
+
     async def _create(self, manifest: Json) -> None:
         name = manifest["metadata"]["name"]
         try:
