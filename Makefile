@@ -2,9 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
-EXTRAS := events,local,report,search,dev
+EXTRAS := events,local,report,search,dev,bench
 
-.PHONY: demo test faults e2e lint clean
+.PHONY: demo test faults e2e bench bench-large soak lint clean
 
 demo: $(READY)
 	$(BIN)/trial-watcher demo
@@ -23,6 +23,16 @@ faults: $(READY)
 # The image and the manifests on a real kubelet. Needs root; see docs/operations.md.
 e2e: $(READY)
 	$(BIN)/python -m tests.e2e $(ARGS)
+
+# See docs/performance.md. For a quick look: make bench ARGS=--scale=0.1
+bench: $(READY)
+	$(BIN)/python -m benchmarks main $(ARGS)
+
+bench-large: $(READY)
+	$(BIN)/python -m benchmarks large $(ARGS)
+
+soak: $(READY)
+	$(BIN)/python -m benchmarks soak $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -1,0 +1,101 @@
+"""What Trials cost the API server. test_trials.py has the five requests of a plain Trial."""
+
+import subprocess
+import sys
+from collections import Counter
+
+from tests.harness.objects import batch_job, until_exists
+from tests.harness.service import ROOT
+from tests.harness.waiting import eventually
+from tests.unit.experiments.builders import manifest
+
+LOSS = {"type": "minimize", "objectiveMetricName": "loss"}
+
+
+def requests_since(proxy, mark):
+    return Counter(str(seen) for seen in proxy.requests[mark:] if not seen.is_watch)
+
+
+def test_a_trial_with_metrics_adds_only_its_pods_and_its_log(start_service, proxy, space, tmp_path):
+    service = start_service(through=proxy)
+    space.trials.add("live", batch_job(until_exists(tmp_path / "never")), objective=LOSS)
+    eventually(lambda: logs_opened(proxy) == 1)
+    mark = len(proxy.requests)
+
+    script = "print('loss=1', flush=True)\n" + until_exists(tmp_path / "end")
+    space.trials.add("t", batch_job(script), objective=LOSS)
+    eventually(lambda: "observation" in space.trials.get("t").get("status", {}))
+    (tmp_path / "end").touch()
+    space.trials.reach("t", "TrialSucceeded")
+    space.jobs.wait_gone("t")
+    eventually(lambda: any(event["reason"] == "JobSucceeded" for event in space.events.list()))
+    service.wait_idle()
+
+    requests = requests_since(proxy, mark)
+    # Followed, then read to its end; on a slow machine, also asked for while the pod's status lags.
+    assert 2 <= requests.pop("GET pods/log") <= 4
+    assert 3 <= requests.pop("PATCH trials/status") <= 4  # running, the values, the outcome
+    assert requests == {"PATCH jobs": 1, "GET pods": 1, "POST events": 1, "DELETE jobs": 1}
+
+
+def logs_opened(proxy):
+    return sum(seen.resource == "pods/log" and seen.code == 200 for seen in proxy.requests)
+
+
+def test_a_restart_costs_one_list_for_each_cache_however_many_trials_live(
+    start_service, proxy, space, widgets
+):
+    service = start_service(through=proxy)
+    template = {"trialSpec": widgets.template(x="${trialParameters.x}")}
+    space.experiments.create(manifest(None, template, maxTrialCount=50, parallelTrialCount=20))
+    for number in range(10):
+        space.trials.add(f"done-{number}", widgets.template(), retainRun=bool(number % 2))
+        widgets.finish(f"done-{number}")
+    eventually(lambda: len(widgets.names()) == 25)
+    for name in widgets.names():
+        if not name.startswith("done"):
+            widgets.set_status(name, {"phase": "Running"})
+    eventually(lambda: service.metric("trial_watcher_trials", state="Succeeded") == 10)
+    eventually(lambda: space.experiments.get("tune")["status"].get("trialsRunning") == 20)
+    eventually(lambda: sum(event["reason"] == "JobSucceeded" for event in space.events.list()) == 10)
+    service.wait_idle()
+    service.kill()
+    mark = len(proxy.requests)
+
+    service.start()
+    eventually(lambda: service.metric("trial_watcher_cached_objects", kind="Widget") == 25)
+    eventually(lambda: service.metric("workqueue_adds_total", name="experiments"))
+    eventually(lambda: requests_since(proxy, mark)["GET pods"])
+    service.wait_idle()
+
+    requests = requests_since(proxy, mark)
+    del requests["GET customresourcedefinitions"]  # its pages depend on what other tests have left
+    assert requests == {"GET trials": 1, "GET experiments": 1, "GET widgets": 1, "GET pods": 1}
+
+
+def test_our_own_writes_do_not_wake_us(service, space, widgets):
+    def reconciles():
+        service.wait_idle()
+        return service.metric("trial_watcher_reconcile_duration_seconds_count", controller="trials")
+
+    space.trials.add("live", widgets.template())
+    space.trials.reach("live", "TrialRunning")
+    before = reconciles()
+
+    space.trials.add("t", widgets.template())
+    space.trials.reach("t", "TrialRunning")
+    assert reconciles() == before + 1
+
+    widgets.finish("t")
+    widgets.wait_gone("t")
+    assert reconciles() == before + 2
+
+
+def test_the_benchmark_runs_and_the_servers_audit_log_shows_five_writes():
+    command = [sys.executable, "-m", "benchmarks", "throughput", "--scale=0.02", "--rounds=1", "--no-peers"]
+    done = subprocess.run(command, cwd=ROOT, text=True, capture_output=True)
+
+    assert done.returncode == 0, done.stderr
+    cells = [[cell.strip() for cell in line.split("|")] for line in done.stdout.splitlines()]
+    rows = {row[1]: row[2] for row in cells if len(row) > 2}
+    assert (rows["Requests per Trial"], rows["of which reads"]) == ("5.00", "0.00")
