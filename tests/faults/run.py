@@ -84,14 +84,9 @@ class Run:
 
     def _check_quiet(self):
         """Events aside, which are sent in the background and so may come late."""
-
-        def finish_chores():
-            while self._pending:
-                self._pending.pop().result()
-
-        finish_chores()
-        self.proxy.fault = lambda seen: None
-        finish_chores()  # a fault may have struck at a late Event
+        self.proxy.disarm()  # a fault may just now be striking a late Event
+        while self._pending:
+            self._pending.pop().result()
         self.service.wait_idle()
         mark = len(self.proxy.requests)
         self.poke()

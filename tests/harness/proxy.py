@@ -78,6 +78,7 @@ class Proxy:
         self._cluster = cluster
         self._held = lambda seen: False
         self._watches = set()
+        self._cuts = []
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
 
@@ -91,6 +92,15 @@ class Proxy:
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
+
+    def disarm(self):
+        """Inject no more faults, and wait for the cuts that are under way."""
+
+        async def finish():
+            self.fault = lambda seen: None
+            await asyncio.gather(*self._cuts, return_exceptions=True)
+
+        self._call(finish())
 
     def writes(self, since=0):
         return [seen for seen in self.requests[since:] if seen.is_write]
@@ -161,15 +171,19 @@ class Proxy:
         try:
             if fault is None:
                 return await self._forward(request, seen)
-            if fault.after:
-                await asyncio.shield(self._exchange(request, seen))
-            if fault.then:
-                fault.then()
+            self._cuts.append(asyncio.create_task(self._cut(request, seen, fault)))
+            await asyncio.shield(self._cuts[-1])
         except (aiohttp.ClientError, ConnectionError):
             pass
         if request.transport:
             request.transport.abort()
         return web.Response()
+
+    async def _cut(self, request, seen, fault):
+        if fault.after:
+            await self._exchange(request, seen)
+        if fault.then:
+            fault.then()
 
     def _send(self, request, seen):
         passed = ("Authorization", "Content-Type", "Accept", "User-Agent")
