@@ -94,3 +94,34 @@ def test_a_trial_can_be_stopped_whatever_it_waits_for(service, space, widgets):
         space.trials.reach(name, "TrialKilled")
 
     widgets.wait_gone("running")  # its kind cannot be suspended
+
+
+def test_a_retry_outlasts_the_pods_of_a_job_that_someone_deleted(service, space, tmp_path):
+    stubborn = "import signal; signal.signal(signal.SIGTERM, signal.SIG_IGN); print('ready')\n"
+    space.trials.add("t", batch_job(stubborn + until_exists(tmp_path / "go")), retryLimit=1)
+    [name] = eventually(
+        lambda: [
+            each["metadata"]["name"] for each in space.pods.list() if each["status"]["phase"] == "Running"
+        ]
+    )
+    eventually(lambda: space.admin.request("GET", f"{space.pods.path}/{name}/log"))
+
+    space.jobs.delete("t")
+
+    space.trials.reach("t", "RetryPending", f"Its pod {name} has not stopped")
+    assert space.jobs.names() == []
+    (tmp_path / "go").touch()
+    space.trials.reach("t", "TrialSucceeded")
+
+
+def test_a_clean_up_that_is_refused_says_so(service, space, admin, new_widgets):
+    widgets = new_widgets(grant=False)
+    admin.grant(widgets.group, "widgets", ["get", "list", "watch", "create", "patch"])
+    space.trials.add("t", widgets.template())
+    widgets.finish("t")
+
+    [event] = eventually(lambda: [each for each in space.events.list() if each["reason"] == "CleanUpRefused"])
+    assert "cannot delete" in event["message"]
+
+    admin.grant(widgets.group, "widgets")
+    widgets.wait_gone("t")

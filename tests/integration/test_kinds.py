@@ -127,7 +127,7 @@ def test_a_failed_discovery_is_not_kept(start_service, proxy, space):
     start_service(through=proxy)
     proxy.fault = lambda seen: Refuse(503) if seen.path == "/apis/batch" else None
     space.trials.add("t", batch_job())
-    eventually(lambda: any(seen.path == "/apis/batch" for seen in proxy.requests))
+    space.trials.reach("t", "KindUnavailable", "Discovery of Job.batch")
     proxy.fault = lambda seen: None
 
     space.trials.reach("t", "TrialSucceeded")

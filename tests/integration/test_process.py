@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from tests.harness.objects import batch_job
-from tests.harness.proxy import Cut, Hang
+from tests.harness.proxy import Cut, Hang, Refuse
 from tests.harness.waiting import eventually
 
 
@@ -92,3 +92,17 @@ def test_metrics_follow_trials_and_hold_no_text_of_theirs(service, space, widget
     space.trials.delete()
     eventually(lambda: service.metric("katib_trial_deleted_total") == 2)
     assert not [each for each in service.samples() if each.name == "trial_watcher_trials"]
+
+
+def test_the_errors_of_an_api_server_that_starts_do_not_flip_trials(start_service, proxy, space, widgets):
+    start_service(through=proxy)
+    space.trials.add("t", widgets.template())
+    running = space.trials.reach("t", "TrialRunning")
+    eventually(lambda: proxy.watching("widgets"))
+    answers = [Cut(), Refuse(503), Refuse(403), Refuse(410)]
+
+    proxy.fault = lambda seen: answers.pop(0) if answers and seen.resource == "widgets" else None
+    proxy.cut_watches()
+
+    eventually(lambda: not answers and proxy.watching("widgets"))
+    assert space.trials.get("t") == running

@@ -51,11 +51,18 @@ def test_we_resume_only_what_we_suspended(start_service, suspendable, space, wid
     assert widgets.get("t") == theirs
 
 
-def test_a_refused_suspension_is_named_and_a_retained_job_is_then_deleted(
-    start_service, suspendable, admin, space, widgets
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [
+        ({"suspend": {"type": "boolean", "enum": [False]}}, "Unsupported value: true"),
+        ({}, "it drops spec.suspend"),
+    ],
+    ids=["refused", "pruned"],
+)
+def test_a_suspension_that_fails_is_named_and_a_retained_job_is_then_deleted(
+    start_service, suspendable, admin, space, widgets, fields, words
 ):
-    frozen = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
-    frozen["properties"] = {"suspend": {"type": "boolean", "enum": [False]}}
+    frozen = {"type": "object", "properties": fields}
     path = "/spec/versions/0/schema/openAPIV3Schema/properties"
     admin.crds.patch(widgets.crd_name, [{"op": "add", "path": path, "value": {"spec": frozen}}])
     start_service(suspendable)
@@ -63,7 +70,7 @@ def test_a_refused_suspension_is_named_and_a_retained_job_is_then_deleted(
     space.trials.reach("t", "TrialRunning")
 
     space.trials.edit("t", suspend=True)
-    space.trials.reach("t", "TrialRunning", "Unsupported value: true")
+    space.trials.reach("t", "TrialRunning", words)
 
     space.trials.edit("t", stop="Killed")
     space.trials.reach("t", "TrialKilled")

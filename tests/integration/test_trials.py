@@ -292,7 +292,7 @@ def test_edits_to_a_running_trial_that_cannot_apply_are_named(service, space, wi
     space.trials.edit("t", runSpec={"kind": "Other", "spec": {"size": 2}}, successCondition="status.#(")
 
     space.trials.reach("t", "TrialRunning", "spec.runSpec was edited")
-    space.trials.reach("t", "TrialRunning", "an edit is ignored. spec.successCondition")
+    space.trials.reach("t", "TrialRunning", "counts as unset. spec.successCondition")
     assert widgets.get("t")["spec"] == {"size": 1}
     widgets.finish("t")
     space.trials.reach("t", "TrialSucceeded")
@@ -308,3 +308,8 @@ def test_a_quota_holds_the_job_back_until_it_has_room(service, space):
     quotas.delete("q")
 
     space.trials.reach("t", "TrialSucceeded")
+
+
+def test_a_name_that_the_server_refuses_gives_way_to_a_plain_one(service, space):
+    space.trials.add("lr-0.01", batch_job(completionMode="Indexed", completions=2))
+    assert space.trials.reach("lr-0.01", "TrialSucceeded")["status"]["job"]["name"].startswith("lr-0-01-")

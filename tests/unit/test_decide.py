@@ -5,17 +5,23 @@ import re
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
-from tests.harness.objects import batch_job, pod
+from tests.harness.kueue import GROUP_NAME, QUEUE
+from tests.harness.objects import TRIAL_UID, batch_job, pod
 from tests.harness.operators import BUILT_IN, CUSTOM, conditions
 from tests.harness.world import NOW, Case
 from watcher.api.conditions import Obstacle
+from watcher.api.meta import Owner
+from watcher.api.trial import read_trial
 from watcher.kube.errors import PassingError, PermanentError
 from watcher.trials.actions import CreateJobs, DeleteJobs, PatchJob, ReadJobs, Settled, Wait
+from watcher.trials.decide import decide
 from watcher.trials.facts import Learnt, Refusal
+from watcher.trials.workloads import Workload
 
 DONE, FAILED = conditions("Complete"), conditions("Failed")
-GONE = Learnt(jobs={"t": None})
+GONE = Learnt(jobs={"t": None}, unfinished_pods=[])
 DELETING = {"deletionTimestamp": "2026-01-01T00:00:00Z"}
 RBAC = 'jobs.batch "t" is forbidden: User "x" cannot patch resource "jobs"'
 KINDS = BUILT_IN | CUSTOM
@@ -212,7 +218,7 @@ def test_only_the_last_ten_attempts_are_listed():
         now += 1000
         name = case.settle(case.facts(learnt=learnt), now).manifests[0]["metadata"]["name"]
         case.settle(case.facts(case.job(FAILED, name=name, uid=name)), now)
-        learnt = Learnt(jobs={name: None})
+        learnt = Learnt(jobs={name: None}, unfinished_pods=[])
     assert [attempt.number for attempt in case.status.attempts] == list(range(3, 13))
     assert case.status.internal.template == ""
 
@@ -275,3 +281,73 @@ def test_names_and_hashes_stay_as_released():
     single, group = Case(name="a" * 70), Case(pod(), podGroup={"size": 1})
     names = [case.step(case.facts()).manifests[0]["metadata"]["name"] for case in (single, group)]
     assert names == ["a" * 54 + "-yk5oxdds", "t-yk5oxdds-0-kwvc7ggw"]
+
+
+def refusing(case, request, error, *jobs, **more):
+    return case.facts(*jobs, learnt=Learnt(refusals=[Refusal(request, error)]), **more)
+
+
+def test_an_error_whose_text_keeps_changing_is_written_once_a_minute():
+    case = Case()
+    create = case.step(case.facts())
+    for second in range(100):
+        error = PassingError(500, f"failed calling webhook: read tcp :{second}")
+        assert case.settle(refusing(case, create, error), NOW + second) == Wait(back_off=True)
+    assert case.writes == 2
+
+
+def test_a_job_that_cannot_be_labelled_is_polled_and_judged_all_the_same():
+    case = Case(activeDeadlineSeconds=10).running()
+    patch, error = case.step(case.facts(case.job(labels={}))), PermanentError(400, "webhook says no")
+
+    assert case.settle(refusing(case, patch, error, case.job(labels={}))) == Wait(10, back_off=True)
+    assert "lacks the label" in case.message
+    assert isinstance(case.settle(refusing(case, patch, error, case.job(labels={})), NOW + 99), DeleteJobs)
+    assert case.state == "Failed=True/DeadlineExceeded"
+
+
+def test_our_own_suspension_is_not_taken_for_kueues():
+    case = Case(retainRun=True).running()
+    job = case.job(spec={"suspend": True}, labels={TRIAL_UID: "x", **QUEUE})
+    case.spec["stop"] = "Killed"
+    facts = case.facts(job, workloads=case.access().resource, learnt=Learnt(workload_read=True))
+    assert case.settle(facts, NOW + 5) == Settled()
+
+
+def test_a_failed_group_is_stopped_even_if_its_spec_was_edited():
+    case = Case(pod(), podGroup={"size": 2}, retainRun=True)
+    first, second = (each["metadata"]["name"] for each in case.step(case.facts()).manifests)
+    running = case.job(name=second, uid="2")
+    case.settle(case.facts(case.job(name=first), running))
+    del case.spec["podGroup"]
+    assert case.settle(case.facts(case.job({"phase": "Failed"}, name=first), running)) == DeleteJobs(
+        (running,)
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "other", "is_ours"),
+    [("g-0-abcdefgh", "g-1-abcdefgh", True), ("g-0-abcdefgh", "g-1", False), ("g-0", "g-1", False)],
+)
+def test_a_workload_that_others_share_is_not_ours(name, other, is_ours):
+    ours = Case(pod()).job(name=name, labels={GROUP_NAME: "g"})
+    owners = (Owner(name=name, uid=ours.uid), Owner(name=other, uid="other"))
+    assert Workload(("ns", "g"), "w", 1, owners=owners).belongs_to([ours]) == is_ours
+
+
+def test_katibs_job_is_looked_for_before_a_stop_is_stored():
+    case = Case(stop="Killed")
+    assert decide(replace(case.trial, has_foreign_status=True), case.facts(), NOW) == ReadJobs(("t",))
+
+
+def test_a_retry_waits_while_no_version_is_served():
+    case = Case(retryLimit=1).running()
+    case.settle(case.facts(case.job(FAILED)))
+    unserved = case.access(resource=None, cannot_watch=Obstacle("VersionNotServed", ""))
+    assert case.settle(case.facts(access=unserved), NOW + 100) == Wait()
+    assert case.state == "Running=False/VersionNotServed"
+
+
+def test_a_templates_hash_does_not_depend_on_how_it_is_escaped():
+    metadata = b'{"metadata":{"name":"t"},"spec":{%b"runSpec":{"command":"a \\u0026 b"}}}'
+    assert len({read_trial(metadata % extra).template_hash for extra in (b"", b'"unknown":1,')}) == 1

@@ -138,6 +138,8 @@ class TrialMachine(RuleBasedStateMachine):
             case actions.ReadJobs(names):
                 for name in names:
                     saw(name)
+            case actions.ReadPods():
+                learnt.unfinished_pods = []
             case actions.PatchJob(job, change):
                 if job.name not in self.jobs:
                     return False

@@ -49,3 +49,15 @@ def nested(path: str, value: Any) -> Json:
     """The merge patch that sets one field."""
     step, _, rest = path.partition(".")
     return {step: nested(rest, value) if rest else value}
+
+
+def missing_from(tree: Any, change: Json) -> str:
+    """The path of a field of a merge patch that `tree` does not show. False may be stored as no field."""
+    for name, wanted in change.items():
+        found = tree.get(name) if isinstance(tree, dict) else None
+        if isinstance(wanted, dict) and wanted:
+            if below := missing_from(found, wanted):
+                return f"{name}.{below}"
+        elif found != wanted and not (found is None and wanted is False):
+            return name
+    return ""

@@ -177,7 +177,7 @@ def read_trial(raw: bytes | msgspec.Raw) -> Trial:
         status=status,
         outcome=outcome,
         kind=kind,
-        template_hash=hashlib.blake2b(template, digest_size=8).hexdigest(),
+        template_hash=_hash_of(template),
         errors=errors,
         unknown_keys=unknown_keys,
         experiment=owner if owner and owner.is_a(EXPERIMENT) else None,
@@ -185,3 +185,8 @@ def read_trial(raw: bytes | msgspec.Raw) -> Trial:
         terminating=metadata.deletion_timestamp is not None,
         has_foreign_status=metadata.has_foreign_status,
     )
+
+
+def _hash_of(template: bytes) -> str:
+    """Of the value, since the server and we escape the same text differently."""
+    return hashlib.blake2b(msgspec.json.encode(decode(template, Any)), digest_size=8).hexdigest()

@@ -76,7 +76,13 @@ class JobKinds:
             self._kind_of[user] = name
             self._users.setdefault(name, set()).add(user)
 
-        installed = await self.catalog.find(name, maybe_aggregated=self.config.entry(name) is not None)
+        try:
+            installed = await self.catalog.find(name, maybe_aggregated=self.config.entry(name) is not None)
+        except ApiError as error:
+            if has_job or error.code < 500:
+                raise  # with no answer, a job must not be taken for lost
+            failure = policy.undiscoverable(name, error)
+            return Access(self._profile(kind), cannot_watch=failure, cannot_create=failure), None
         siblings = [] if installed else self.catalog.kinds_in(kind.group)
         bar = policy.bar_to_creation(kind, namespace, installed, self.config, siblings)
         if installed is None or not installed.versions or (bar and not (has_job and installed.namespaced)):

@@ -67,7 +67,8 @@ def forbidden(resource: Resource, verbs: tuple[str, ...] = JOB_VERBS) -> Obstacl
         Reason.FORBIDDEN,
         f"RBAC refuses the watcher access to {resource}. Apply a ClusterRole with the label "
         f'{labels.AGGREGATE_TO_SERVICE}: "true" and the rule {{apiGroups: ["{resource.kind.group}"], '
-        f"resources: [{resource.plural}], verbs: [{', '.join(verbs)}]}}. The Trial then goes on by itself.",
+        f"resources: [{resource.plural}], verbs: [{', '.join(verbs)}]}}; in a single-namespace install, "
+        "add that rule to the Role instead. The Trial then goes on by itself.",
     )
 
 
@@ -78,4 +79,11 @@ def unavailable(resource: Resource, error: ApiError) -> Obstacle:
         Reason.KIND_UNAVAILABLE,
         f"Cannot read {resource}: {error.message}. Check that its operator, and any conversion webhook "
         "of its CRD, is running.",
+    )
+
+
+def undiscoverable(name: GroupKind, error: ApiError) -> Obstacle:
+    return Obstacle(
+        Reason.KIND_UNAVAILABLE,
+        f"Discovery of {name} fails with HTTP {error.code}. Check its API server: kubectl get apiservices.",
     )

@@ -28,6 +28,7 @@ log = Log(__name__)
 T = TypeVar("T", bound=Identified)
 
 _GRACE_SECONDS = 3.0  # failures shorter than this are not worth telling anyone
+_GRACE_SECONDS_ONCE_SYNCED = 5.0
 _HEALTHY_WATCH_SECONDS = 1.0
 
 
@@ -65,7 +66,7 @@ class Informer(Generic[T]):
         self._position = 0  # every change up to this version has been seen
         self._remembered: set[Key] = set()  # newer than the watch, which has yet to confirm them
         self._failures = 0
-        self._failing_since = 0.0
+        self._failing_since: dict[int, float] = {}
         self._stopped = False
         self._labels = tuple(selection.resource.kind.group_kind)
 
@@ -202,11 +203,15 @@ class Informer(Generic[T]):
                 del self._groups[name]
 
     def _failed(self, error: ApiError) -> None:
-        now = time.monotonic()
         self._failures += 1
-        self._failing_since = self._failing_since or now
         log.debug("list or watch failed", resource=self.selection.resource, error=error)
-        lasting = error.code == 403 or now - self._failing_since >= _GRACE_SECONDS
+        # Timed by code, since an API server that starts goes through several, 403 among them.
+        now = time.monotonic()
+        seconds = now - self._failing_since.setdefault(error.code, now)
+        if self.synced.is_set():
+            lasting = seconds >= _GRACE_SECONDS_ONCE_SYNCED and error.code != 410
+        else:
+            lasting = seconds >= _GRACE_SECONDS or error.code == 403
         if lasting and (self.problem is None or self.problem.code != error.code):
             log.warning("informer is failing", resource=self.selection.resource, error=error)
             if self.problem is None:
@@ -216,7 +221,7 @@ class Informer(Generic[T]):
 
     def _recovered(self) -> None:
         self._failures = 0
-        self._failing_since = 0.0
+        self._failing_since.clear()
         if self.problem:
             log.info("informer recovered", resource=self.selection.resource)
             metrics.INFORMERS_FAILING.add(self._labels, -1)

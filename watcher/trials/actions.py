@@ -42,6 +42,11 @@ class ReadJobs:
 
 
 @dataclass(frozen=True, slots=True)
+class ReadPods:
+    selector: str
+
+
+@dataclass(frozen=True, slots=True)
 class PatchJob:
     job: Job
     change: Json
@@ -70,5 +75,5 @@ class DeleteWorkload:
 
 
 WorkloadRequest = ReadWorkload | SetWorkloadActive | DeleteWorkload
-Request = CreateJobs | ReadJobs | PatchJob | DeleteJobs | WorkloadRequest
+Request = CreateJobs | ReadJobs | ReadPods | PatchJob | DeleteJobs | WorkloadRequest
 Action = Wait | Settled | FinishReading | WriteStatus | Request

@@ -1,15 +1,18 @@
 """How an attempt starts and ends, for one job and for a pod group alike."""
 
+from watcher.api import labels
 from watcher.api.conditions import Obstacle
+from watcher.api.meta import POD
 from watcher.api.reasons import Reason, State
 from watcher.api.times import seconds_of
 from watcher.api.trial import JobRef
 from watcher.kinds.job import Job
 from watcher.results.sidecar import reads_files
-from watcher.trials.actions import Action, DeleteJobs, FinishReading, ReadJobs, Wait
+from watcher.trials.actions import Action, DeleteJobs, FinishReading, ReadJobs, ReadPods, Wait
 from watcher.trials.cleanup import release_group
 from watcher.trials.facts import Facts
 from watcher.trials.manifest import held_back_ttl, template_text
+from watcher.trials.names import label_value
 from watcher.trials.status import Draft
 
 _LONGEST_RETRY_PAUSE = 300
@@ -96,6 +99,8 @@ def clear_the_way(draft: Draft, facts: Facts, last_names: list[str]) -> Action |
         message = f"{attempt.message} spec.retryLimit was lowered, so it is not retried."
         lost = attempt.reason == Reason.JOB_LOST
         return draft.finished(State.FAILED, Reason.JOB_LOST if lost else Reason.FAILED, message)
+    if facts.access.installed and facts.access.cannot_watch:
+        return draft.waiting(facts.access.cannot_watch)
     if release := release_group(leftovers, facts):
         return release
     if alive := tuple(job for job in leftovers if not job.terminating):
@@ -109,9 +114,27 @@ def clear_the_way(draft: Draft, facts: Facts, last_names: list[str]) -> Action |
         draft.notes.append(
             f"{leftovers[0].name} is still terminating; if that lasts, look at its finalizers."
         )
-        return draft.waiting(_retry_pending(draft), Wait(back_off=not all(job.labelled for job in leftovers)))
+        return draft.waiting(_retry_pending(draft))
     unsure = tuple(name for name in last_names if not facts.is_gone(name))
-    return ReadJobs(unsure) if unsure else None
+    return ReadJobs(unsure) if unsure else _outlast_pods(draft, facts, attempt.job_name)
+
+
+def _outlast_pods(draft: Draft, facts: Facts, job_name: str) -> Action | None:
+    """Pods live on for a while when somebody else has deleted their job."""
+    profile = facts.access.profile
+    marks_pods = profile.job_name_label or profile.pod_templates or profile.pod_labels
+    if facts.access.resource is None or draft.trial.kind == POD or not marks_pods:
+        return None
+    by_name = f"{profile.job_name_label}={label_value(job_name)}"
+    request = ReadPods(by_name if profile.job_name_label else f"{labels.TRIAL_UID}={draft.trial.uid}")
+    if facts.learnt.unfinished_pods is None:
+        return request
+    if not facts.learnt.unfinished_pods:
+        return None
+    draft.notes.append(
+        f"Its pod {min(facts.learnt.unfinished_pods)} has not stopped; if that lasts, delete it."
+    )
+    return draft.waiting(_retry_pending(draft), Wait(back_off=True))
 
 
 def name_is_held(draft: Draft, holder: Job) -> Action:
@@ -132,7 +155,8 @@ def bar_to_start(draft: Draft, facts: Facts) -> Action | None:
     if draft.trial.spec.suspend:
         return draft.suspended(Reason.TRIAL_SUSPENDED, "No job is made until spec.suspend is cleared.")
     if obstacle := facts.access.cannot_create or facts.access.cannot_watch:
-        return draft.waiting(obstacle)
+        discovery_failed = obstacle.reason == Reason.KIND_UNAVAILABLE and facts.access.resource is None
+        return draft.waiting(obstacle, Wait(back_off=discovery_failed))
     if not facts.relay_image and reads_files(draft.trial.spec.objective, draft.trial.spec.metrics_collector):
         return draft.waiting(_NO_RELAY_IMAGE)
     return None

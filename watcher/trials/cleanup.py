@@ -52,7 +52,7 @@ def release_group(pods: Sequence[Job], facts: Facts) -> Request | None:
 def _next_request(trial: Trial, facts: Facts) -> Request | None:
     jobs = list(facts.jobs.values())
     succeeded = trial.outcome in (State.SUCCEEDED, State.METRICS_UNAVAILABLE)
-    if trial.spec.pod_group and not succeeded and (release := release_group(jobs, facts)):
+    if _is_group(trial) and not succeeded and (release := release_group(jobs, facts)):
         return release
     alive = tuple(job for job in jobs if not job.terminating)
     if not trial.spec.retain_run:
@@ -65,28 +65,33 @@ def _next_request(trial: Trial, facts: Facts) -> Request | None:
     if _was_cut_short(trial):
         judge = Judge.of(trial.spec, profile)
         unfinished = tuple(job for job in alive if judge.ending(job) is None)
-        if unfinished and (stop := _stop(unfinished, facts)):
+        if unfinished and (stop := _stop(trial, unfinished, facts)):
             return stop
     if profile.ttl and trial.internal.ttl is not None and alive and not alive[0].has_ttl:
         return PatchJob(alive[0], nested(profile.ttl, trial.internal.ttl))
     return None
 
 
+def _is_group(trial: Trial) -> bool:
+    """By status, which no edit changes; by spec for pods that were made but never recorded."""
+    return bool(trial.status.pod_group or trial.spec.pod_group)
+
+
 def _was_cut_short(trial: Trial) -> bool:
     failed = find(trial.status.conditions, State.FAILED)
     if failed and failed.is_true:
-        return failed.reason == Reason.DEADLINE_EXCEEDED or trial.spec.pod_group is not None
+        return failed.reason == Reason.DEADLINE_EXCEEDED or _is_group(trial)
     return trial.outcome in (State.KILLED, State.EARLY_STOPPED)
 
 
-def _stop(jobs: tuple[Job, ...], facts: Facts) -> Request | None:
+def _stop(trial: Trial, jobs: tuple[Job, ...], facts: Facts) -> Request | None:
     """Keep the job for inspection if suspending it ends its pods."""
     if not (jobs[0].can_suspend and facts.access.profile.suspend_ends_pods):
         return DeleteJobs(jobs)
     request = pause_request(jobs, facts)
     if request and _is_refused_for_good(request, facts):
         return DeleteJobs(jobs)
-    if request is None and awaits_workload(jobs, facts):
+    if request is None and not trial.status.active_seconds and awaits_workload(jobs, facts):
         return DeleteJobs(jobs)  # it never ran, and Kueue would start it
     return request
 

@@ -46,6 +46,7 @@ class _Memory:
     deleted: set[str] = field(default_factory=set)  # uids that the cache may still show
     doubted_version: int = 0  # of the Trial, when a write to it got no clear answer
     doubted_job: str = ""  # likewise
+    warned: bool = False  # that the clean-up is refused
 
 
 class TrialController:
@@ -221,3 +222,6 @@ class TrialController:
                 raise  # says nothing of this Trial
             log.debug("request refused", trial="/".join(trial.key), error=error)
             learnt.refusals.append(Refusal(request, error))
+            if trial.outcome and error.code not in (404, 409) and not self._memory_of(trial).warned:
+                self._memory_of(trial).warned = True
+                reporting.announce_failed_clean_up(self._events, trial, error)

@@ -27,6 +27,8 @@ def decide(trial: Trial, facts: Facts, now: float) -> Action:
         return Draft(trial, now).finished(State.FAILED, Reason.INVALID_SPEC, f"{error}.")
     if isinstance(action, Request) and (refusal := facts.learnt.refusal_of(action)):
         return answer_refusal(Draft(trial, now), facts, action, refusal)
+    if isinstance(action, Wait) and not all(job.labelled for job in facts.jobs.values()):
+        return Wait(action.seconds, back_off=True)  # no event will tell of that job
     return action
 
 

@@ -23,6 +23,7 @@ class Learnt:
     """What requests have shown during this reconcile. Unlike a cache, it cannot be stale."""
 
     jobs: dict[str, Job | None] = field(default_factory=dict)  # by name, whoever owns it; None if absent
+    unfinished_pods: list[str] | None = None  # None until they are listed
     workload_read: bool = False
     workload: Workload | None = None
     refusals: list[Refusal] = field(default_factory=list)

@@ -11,6 +11,7 @@ from watcher.kinds.profiles import Profile
 
 _HASH_LENGTH = 8
 _SHORTEST_LIMIT = _HASH_LENGTH + 2
+_LIMIT_OF_EVERY_KIND = 33
 _GROUP_NAME_LIMIT = 50  # with an index and a hash, a member's name still fits a hostname
 _DNS_1035_LABEL = re.compile(r"[a-z]([-a-z0-9]*[a-z0-9])?")
 
@@ -25,12 +26,21 @@ def job_name(trial: Trial, attempt: int, profile: Profile, template: Json) -> st
     return _with_hash(trial.name, limit, f"{trial.uid}/{attempt}")
 
 
+def plainest_name(trial: Trial, attempt: int) -> str:
+    """For a job whose first name the server refuses, as it does a dot in the name of an Indexed Job."""
+    return _with_hash(trial.name, _LIMIT_OF_EVERY_KIND, f"{trial.uid}/{attempt}")
+
+
 def group_name(trial: Trial, attempt: int) -> str:
     return _with_hash(trial.name, _GROUP_NAME_LIMIT, f"{trial.uid}/{attempt}")
 
 
 def member_name(group: str, index: int, serial: int) -> str:
     return f"{group}-{index}-{_hash(f'{group}/{index}/{serial}')}"
+
+
+def is_member_name(name: str, group: str) -> bool:
+    return bool(re.fullmatch(rf"{re.escape(group)}-\d+-[a-z2-7]{{{_HASH_LENGTH}}}", name))
 
 
 def label_value(name: str) -> str:

@@ -105,8 +105,9 @@ class _Group:
             return draft.waiting(facts.access.cannot_watch)
         if self._unsure:
             return ReadJobs(tuple(self._unsure))
-        if unlabelled := [pod for pod in self._running if not pod.labelled]:
-            return restore_label(unlabelled[0])
+        for pod in self._running:
+            if request := restore_label(draft, facts, pod):
+                return request
         return self._while_it_runs()
 
     def _while_it_runs(self) -> Action:
@@ -125,6 +126,8 @@ class _Group:
             return suspension.held_by_others(draft, self._running[0])
         if facts.report and facts.report.obstacle:
             draft.notes.append(facts.report.obstacle.message)
+        if leaving := [pod.name for pod in self._running if pod.terminating]:
+            draft.notes.append(f"Pod {leaving[0]} is terminating; if that lasts, look at its node.")
         return draft.running(f"Pod group {self._name} is running.")
 
     def _sort(self, index: int) -> None:

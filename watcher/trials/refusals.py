@@ -1,28 +1,55 @@
 """What it means for a Trial when the server refuses a request that `decide` asked for."""
 
+from msgspec.structs import replace
+
 from watcher.api.conditions import Obstacle
 from watcher.api.reasons import Reason, State
+from watcher.api.times import seconds_of
+from watcher.api.trial import TrialStatus
 from watcher.kinds import policy
 from watcher.kube.errors import ApiError
+from watcher.kube.resource import PODS
 from watcher.trials.actions import (
     Action,
     CreateJobs,
     DeleteJobs,
     PatchJob,
     ReadJobs,
+    ReadPods,
     ReadWorkload,
     Request,
     SetWorkloadActive,
     Wait,
+    WriteStatus,
 )
 from watcher.trials.facts import Facts
 from watcher.trials.status import Draft
 from watcher.trials.workloads import WORKLOAD_VERBS
 
 _RETRY = Wait(back_off=True)
+_REWORD_SECONDS = 60
 
 
 def answer_refusal(draft: Draft, facts: Facts, request: Request, error: ApiError) -> Action:
+    answer = _answer(draft, facts, request, error)
+    return _RETRY if isinstance(answer, WriteStatus) and _only_rewords(draft, answer.status) else answer
+
+
+def _only_rewords(draft: Draft, status: TrialStatus) -> bool:
+    """An error's text can differ at every try, as by a port number, and a write causes a try."""
+    stored = draft.trial.status
+    if not stored.conditions or replace(status, conditions=stored.conditions) != stored:
+        return False
+    old, new = stored.conditions[-1], status.conditions[-1]
+    is_recent = draft.now - seconds_of(old.last_update_time, default=0) < _REWORD_SECONDS
+    same_words_of_ours = old.message.partition(": ")[0] == new.message.partition(": ")[0]
+    return is_recent and same_words_of_ours and (old.type, old.reason) == (new.type, new.reason)
+
+
+def _answer(draft: Draft, facts: Facts, request: Request, error: ApiError) -> Action:
+    if isinstance(request, ReadPods):
+        obstacle = policy.forbidden(PODS, ("list",)) if error.code == 403 else policy.unavailable(PODS, error)
+        return draft.waiting(obstacle, _RETRY)
     about_jobs = isinstance(request, CreateJobs | ReadJobs | PatchJob | DeleteJobs)
     resource = facts.access.resource if about_jobs else facts.workloads
     if resource is None:

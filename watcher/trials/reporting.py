@@ -3,6 +3,7 @@
 from watcher.api.meta import TRIAL
 from watcher.api.reasons import Reason, State
 from watcher.api.trial import Trial
+from watcher.kube.errors import ApiError
 from watcher.kube.events import EventRecorder
 from watcher.telemetry import metrics
 from watcher.telemetry.logs import Log
@@ -49,6 +50,12 @@ def announce(events: EventRecorder, old: Trial, new: Trial) -> None:
         events.record(
             TRIAL, new, _KATIB_EVENTS.get(reason, reason), message, warning=state not in _GOOD_STATES
         )
+
+
+def announce_failed_clean_up(events: EventRecorder, trial: Trial, error: ApiError) -> None:
+    """A finished Trial's status never changes, so this is the only word of a job that may run on."""
+    log.warning("clean-up refused", trial="/".join(trial.key), error=error)
+    events.record(TRIAL, trial, "CleanUpRefused", f"The job may be left as it is: {error}", warning=True)
 
 
 def _state_of(trial: Trial) -> tuple[str, str]:

@@ -1,12 +1,17 @@
 """Carrying out the requests that `decide` asks for, and noting what their answers show."""
 
-from watcher.api.model import Json
+from typing import Any
+
+from watcher.api.fields import missing_from
+from watcher.api.meta import Envelope
+from watcher.api.model import Json, decode
 from watcher.api.trial import Trial
 from watcher.kinds.job import Job
 from watcher.kube.client import Client
 from watcher.kube.errors import PermanentError
 from watcher.kube.informer import Informer
-from watcher.kube.resource import Resource
+from watcher.kube.resource import PODS, Resource
+from watcher.kube.watch import Selection, list_pages
 from watcher.telemetry.logs import Log
 from watcher.trials import actions
 from watcher.trials.facts import Learnt
@@ -37,8 +42,9 @@ class Requests:
                 for name in names:
                     await self.read(name)
             case actions.PatchJob(job, change):
-                self._saw(await self._client.patch(self._resource, job, change))
-                self._log("job patched", job=job.name, change=change)
+                await self._patch(job, change)
+            case actions.ReadPods(selector):
+                self._learnt.unfinished_pods = await self._unfinished_pods(selector)
             case actions.DeleteJobs(jobs, propagation):
                 for job in jobs:
                     await self._client.delete(self._resource, job, propagation)
@@ -75,6 +81,21 @@ class Requests:
                 raise
         else:
             self._log("job created", job=name, kind=self._resource.kind.group_kind)
+
+    async def _patch(self, job: Job, change: Json) -> None:
+        raw = await self._client.patch(self._resource, job, change)
+        self._saw(raw)
+        if dropped := missing_from(decode(raw, Any), change):
+            raise PermanentError(422, f"it drops {dropped}; check that the CRD has this field")
+        self._log("job patched", job=job.name, change=change)
+
+    async def _unfinished_pods(self, selector: str) -> list[str]:
+        unfinished = "status.phase!=Succeeded,status.phase!=Failed"
+        pages = list_pages(
+            self._client.transport, Selection(PODS, self._trial.namespace, selector, unfinished)
+        )
+        pods: list[Envelope] = [decode(raw, Envelope) async for page in pages for raw in page.items or ()]
+        return [pod.metadata.name for pod in pods]
 
     async def _send_about_workload(self, resource: Resource, request: actions.WorkloadRequest) -> None:
         match request:

@@ -9,7 +9,7 @@ from watcher.trials import attempts, suspension
 from watcher.trials.actions import Action, CreateJobs, PatchJob, ReadJobs, Wait
 from watcher.trials.facts import Facts
 from watcher.trials.manifest import job_manifest, template_of, with_relay
-from watcher.trials.names import job_name
+from watcher.trials.names import job_name, plainest_name
 from watcher.trials.outcome import Judge
 from watcher.trials.status import Draft
 
@@ -20,37 +20,55 @@ def advance(draft: Draft, facts: Facts) -> Action:
     return _follow(draft, facts, draft.job)
 
 
-def restore_label(job: Job) -> PatchJob:
-    return PatchJob(job, {"metadata": {"labels": {labels.TRIAL_UID: job.trial_uid}}})
+def restore_label(draft: Draft, facts: Facts, job: Job) -> PatchJob | None:
+    """None if the job has our label, or the server will not let it. It is then polled instead of watched."""
+    if job.labelled or job.terminating:
+        return None
+    request = PatchJob(job, {"metadata": {"labels": {labels.TRIAL_UID: job.trial_uid}}})
+    if facts.learnt.refusal_of(request) is None:
+        return request
+    draft.notes.append(f"{job.name} lacks the label {labels.TRIAL_UID}, which the server refuses to set.")
+    return None
 
 
 def _start(draft: Draft, facts: Facts) -> Action:
-    trial, profile = draft.trial, facts.access.profile
-    template = template_of(trial)
-    name = job_name(trial, draft.next_attempt_number, profile, template)
+    trial, access, last_job = draft.trial, facts.access, draft.status.job
+    number = draft.next_attempt_number
+    names = (job_name(trial, number, access.profile, template_of(trial)), plainest_name(trial, number))
 
     # A job may exist that status does not record: we crashed, or Katib made it.
-    made = facts.last_state(name)
-    if made is None and draft.attempt is None:
+    made = facts.last_state(names[0]) or facts.last_state(names[1])
+    if made is None and last_job is None:
         made = next(iter(facts.jobs.values()), None)
     if made is not None:
         attempts.begin(draft, facts, made.name, made.uid)
         if trial.has_foreign_status or not made.labelled:
             draft.set_internal(adopted=made.uid)
         return advance(draft, facts)
+    may_be_katibs = trial.has_foreign_status and last_job is None and not access.cannot_watch
+    if may_be_katibs and trial.name not in facts.learnt.jobs:
+        return ReadJobs((trial.name,))  # it has no label of ours, and Katib never shortens a name
 
-    if action := attempts.interruption(draft):
-        return action
-    if action := attempts.clear_the_way(draft, facts, [trial.status.job.name] if trial.status.job else []):
-        return action
-    if action := attempts.bar_to_start(draft, facts):
-        return action
-    if trial.has_foreign_status and name != trial.name and trial.name not in facts.learnt.jobs:
-        return ReadJobs((trial.name,))  # Katib never shortens a name
-    if holder := facts.learnt.jobs.get(name):
-        return attempts.name_is_held(draft, holder)
-    manifest = job_manifest(trial, template, profile, name)
-    return CreateJobs((with_relay(manifest, trial, profile, facts.relay_image),))
+    return (
+        attempts.interruption(draft)
+        or attempts.clear_the_way(draft, facts, [last_job.name] if last_job else [])
+        or attempts.bar_to_start(draft, facts)
+        or _create(draft, facts, names)
+    )
+
+
+def _create(draft: Draft, facts: Facts, names: tuple[str, str]) -> Action:
+    """The second name is for when the server objects to the first."""
+    trial, profile = draft.trial, facts.access.profile
+    for name in names:
+        if holder := facts.learnt.jobs.get(name):
+            return attempts.name_is_held(draft, holder)
+        manifest = job_manifest(trial, template_of(trial), profile, name)
+        request = CreateJobs((with_relay(manifest, trial, profile, facts.relay_image),))
+        refusal = facts.learnt.refusal_of(request)
+        if refusal is None or "metadata.name: Invalid value" not in refusal.message:
+            break
+    return request
 
 
 def _follow(draft: Draft, facts: Facts, recorded: JobRef) -> Action:
@@ -62,8 +80,8 @@ def _follow(draft: Draft, facts: Facts, recorded: JobRef) -> Action:
     job = facts.last_state(recorded.name, recorded.uid)
     ending = job and judge.ending(job)
     exists = job is not None and job is facts.jobs.get(recorded.name)
-    if job and exists and not job.labelled and not job.terminating:
-        return restore_label(job)
+    if job and exists and (request := restore_label(draft, facts, job)):
+        return request
     if ending and ending.succeeded:
         return attempts.succeed(draft, facts, f"{what} has succeeded.{ending.detail}")
     if ending:

@@ -89,7 +89,7 @@ class Draft:
         if not self.status.active_since:
             self.set(active_since=precise_stamp(self.now))
         wait = wait or Wait()
-        timers = [seconds for seconds in (wait.seconds, self.seconds_left) if seconds is not None]
+        timers = [seconds for seconds in (wait.seconds, self.seconds_left) if seconds and seconds > 0]
         return self.save() or Wait(min(timers, default=None), wait.back_off)
 
     def waiting(self, obstacle: Obstacle, wait: Wait | None = None) -> WriteStatus | Wait:
@@ -158,7 +158,9 @@ class Draft:
 def _warnings(trial: Trial, status: TrialStatus) -> list[str]:
     warnings = [f"Warning: unknown key {key} is ignored." for key in trial.unknown_keys[:_MOST_WARNINGS]]
     if trial.status.job:  # before that, an error fails the Trial
-        warnings += [f"Warning: an edit is ignored. {error}." for error in trial.errors[:_MOST_WARNINGS]]
+        warnings += [
+            f"Warning: an invalid field counts as unset. {error}." for error in trial.errors[:_MOST_WARNINGS]
+        ]
     if status.internal and status.internal.template_hash not in ("", trial.template_hash):
         warnings.append("Warning: spec.runSpec was edited after the job was made; the edit is ignored.")
     return warnings

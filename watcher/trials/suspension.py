@@ -34,7 +34,7 @@ def pause_request(jobs: Sequence[Job], facts: Facts) -> ReadWorkload | SetWorklo
 
 
 def awaits_workload(jobs: Sequence[Job], facts: Facts) -> bool:
-    """Kueue holds the job, but has yet to make its Workload."""
+    """The job is held and names a queue, but has no Workload: Kueue is late, or ignores its kind."""
     held = jobs[0].queued and is_held(jobs[0], facts.access.profile)
     return held and facts.workloads is not None and facts.learnt.workload is None
 
@@ -78,7 +78,8 @@ def _suspend(draft: Draft, facts: Facts, jobs: Sequence[Job]) -> Action | None:
         return None
     if not profile.suspend_ends_pods:
         draft.notes.append("Pods that have started run on; later steps are held.")
-    return draft.suspended(Reason.TRIAL_SUSPENDED, _BY_THE_TRIAL, Wait(back_off=awaits_workload(jobs, facts)))
+    look_again = draft.trial.internal.paused != jobs[0].uid and awaits_workload(jobs, facts)
+    return draft.suspended(Reason.TRIAL_SUSPENDED, _BY_THE_TRIAL, Wait(back_off=look_again))
 
 
 def held_by_others(draft: Draft, job: Job) -> Action:

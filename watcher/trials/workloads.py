@@ -13,6 +13,7 @@ from watcher.kinds.job import Job
 from watcher.kube.client import Client
 from watcher.kube.resource import Resource
 from watcher.kube.watch import Selection, list_pages
+from watcher.trials.names import is_member_name
 
 WORKLOAD = GroupKind("kueue.x-k8s.io", "Workload")
 WORKLOAD_VERBS = ("get", "list", "patch", "delete")
@@ -30,7 +31,8 @@ class Workload(Identified, frozen=True):
         strangers = [owner for owner in self.owners if owner.uid not in uids]
         if len(strangers) == len(self.owners):
             return False
-        return all(group and owner.name.startswith(f"{group}-") for owner in strangers)
+        is_our_group = is_member_name(jobs[0].name, group)  # a template can name a group that others share
+        return all(is_our_group and is_member_name(owner.name, group) for owner in strangers)
 
 
 def read_workload(raw: bytes | msgspec.Raw) -> Workload:
