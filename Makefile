@@ -13,6 +13,7 @@ demo: $(READY)
 test: $(READY)
 	$(BIN)/python -m watcher.local.binaries
 	$(BIN)/python -m tests.harness.prometheus
+	$(BIN)/python -m tests.sdk.environment
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 # Every fault at every write; `make test` runs a sample.
@@ -41,7 +42,7 @@ lint: $(READY)
 	$(BIN)/lint-imports
 
 clean:
-	rm -rf $(VENV) build dist *.egg-info
+	rm -rf $(VENV) .venv-sdk build dist *.egg-info
 
 $(READY): setup.cfg pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.12")'

@@ -81,6 +81,9 @@ class Template:
         """The manifest of a Trial. What the author left unset stays so, for the kind's profile to supply."""
         experiment, settings = self._experiment, self._settings
         collector = experiment.spec.metrics_collector_spec or MetricsCollector()
+        # The default kind stays unwritten: where Katib's SDK reads StdOut, it asks for a sidecar's log.
+        # The encoder omits only the very object that is the default, not an equal one that was decoded.
+        kind = Collector() if collector.collector in (None, Collector()) else collector.collector
         spec = TrialSpec(
             run_spec=msgspec.Raw(msgspec.json.encode(self.job(name, point))),
             success_condition=settings.success_condition,
@@ -88,8 +91,7 @@ class Template:
             retain_run=settings.retain,
             objective=self._design.objective,
             parameter_assignments=point,
-            # The default kind stays unwritten: where Katib's SDK reads StdOut, it asks for a sidecar's log.
-            metrics_collector=MetricsCollector(collector.collector or Collector(), collector.source),
+            metrics_collector=MetricsCollector(kind, collector.source),
             primary_pod_labels=settings.primary_pod_labels,
             primary_container_name=settings.primary_container_name,
             active_deadline_seconds=settings.active_deadline_seconds,
