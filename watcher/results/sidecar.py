@@ -4,8 +4,6 @@ import posixpath
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from kubernetes.utils.quantity import parse_quantity
-
 from watcher.api import fields
 from watcher.api.errors import InvalidSpecError
 from watcher.api.model import Json
@@ -173,6 +171,8 @@ def _is_guaranteed(container: Json) -> bool:
 
 
 def _quantity(value: Any) -> object:
+    from kubernetes.utils.quantity import parse_quantity  # slow to load, and most commands never need it
+
     try:
         return parse_quantity(value)
     except (ValueError, TypeError, ArithmeticError):
