@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=watcher.schema.json
 # Every key is optional, and an edit applies without a restart. See docs/configuration.md.
 
 # allow: Job, Pod and any namespaced custom resource may run. refuse: only the kinds listed below.

@@ -55,20 +55,42 @@ def _read_field_by_field(document: Any, model: type[M], path: str) -> Parsed[M]:
         try:
             decode(msgspec.json.encode({key: document[key]}), model)
         except msgspec.ValidationError as error:
-            errors.append(_explain(error, path, key))
+            errors.append(_explain(error, model, path, key))
             del document[key]
     return Parsed(decode(msgspec.json.encode(document), model), tuple(errors), unknown)
 
 
-def _explain(error: msgspec.ValidationError, path: str, key: str) -> str:
+def _explain(error: msgspec.ValidationError, model: type[Model], path: str, key: str) -> str:
     problem, _, location = str(error).partition(" - at `")
     _, _, below = location.partition("$")
     problem = problem.replace("`", "").replace(" | null", "")
-    if re.fullmatch("Expected str, got (int|float)", problem):
+    if given := re.fullmatch("Invalid enum value '(.*)'", problem):
+        choices = sorted(_choices(_type_info(model), re.findall(r"\.(\w+)", below)))
+        problem += f"{did_you_mean(given[1], choices)}: use one of {', '.join(choices)}"
+    elif re.fullmatch("Expected str, got (int|float)", problem):
         problem += ": put it in quotes"
+    elif re.fullmatch("Expected (int|float), got str", problem):
+        problem += ": write a number, without quotes"
     elif problem == "Expected str, got bool":
         problem += ": put it in quotes, since YAML reads y, n, yes, no, on and off as booleans"
     return shorten(f"{path}{below.rstrip('`') or '.' + key}: {problem[0].lower()}{problem[1:]}", 300)
+
+
+def _choices(kind: inspect.Type, keys: list[str]) -> Iterator[str]:
+    """The words that the field at the end of `keys` allows."""
+    if isinstance(kind, inspect.LiteralType):
+        yield from map(str, kind.values)
+    elif isinstance(kind, inspect.UnionType):
+        for member in kind.types:
+            yield from _choices(member, keys)
+    elif isinstance(kind, inspect.CollectionType):
+        yield from _choices(kind.item_type, keys)
+    elif isinstance(kind, inspect.DictType):
+        yield from _choices(kind.value_type, keys)
+    elif isinstance(kind, inspect.StructType):
+        for field in kind.fields:
+            if [field.encode_name] == keys[:1]:
+                yield from _choices(field.type, keys[1:])
 
 
 @cache

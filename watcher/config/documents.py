@@ -15,6 +15,7 @@ _DEEPEST = 100
 _MERGE = "tag:yaml.org,2002:merge"
 _KEPT_AS_TEXT = ("tag:yaml.org,2002:timestamp", "tag:yaml.org,2002:value")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
+_NO_BREAK_SPACE = re.compile(r"^[- ]*([\w./-]+:)?\u00a0", re.MULTILINE)
 _ONE_LETTER_BOOLEANS = {"y": True, "Y": True, "n": False, "N": False}
 
 
@@ -49,7 +50,7 @@ def load_documents(content: bytes | str) -> list[Document]:
         loader = yaml.SafeLoader(text)
         documents = [_Builder(loader).document(node) for node in _roots(loader)]
     except yaml.MarkedYAMLError as error:
-        raise _syntax_error(error) from None
+        raise _syntax_error(error, text) from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise DocumentError(line, f"has the control character U+{error.character:04X}: remove it") from None
@@ -77,10 +78,16 @@ def _roots(loader: yaml.SafeLoader) -> Iterator[yaml.Node]:
             yield node
 
 
-def _syntax_error(error: yaml.MarkedYAMLError) -> DocumentError:
+def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> DocumentError:
+    """Text pasted from a web page breaks in ways that the parser's words do not explain."""
     problem = error.problem or "is not YAML"
+    if pasted := _NO_BREAK_SPACE.search(text):
+        line = text.count("\n", 0, pasted.start()) + 1
+        return DocumentError(line, "has a no-break space (U+00A0) where YAML needs a plain one: retype it")
     if "'\\t'" in problem:
         problem = "has a tab, which YAML does not allow there: use spaces"
+    elif "'`'" in problem:
+        problem = "has a ` outside quotes, as of a Markdown fence: remove it"
     elif error.context and error.context_mark:
         problem += f" ({error.context} from line {error.context_mark.line + 1})"
     return DocumentError(error.problem_mark.line + 1 if error.problem_mark else None, problem)

@@ -39,7 +39,8 @@ def command(
     review = Review(namespace)
     review.check(files, config)
     if (render or log) and not review.subjects and review.is_valid:
-        raise click.UsageError("--render and --log need a Trial or an Experiment among the files")
+        needs = "--render and --log need a Trial, or an Experiment with its template, among the files"
+        review.note(files[0] if files else str(job), None, needs)
     result = {
         "rendered": previews.rendered(review) if render else [],
         "jobs": previews.judged(review, job) if job else [],

@@ -134,8 +134,10 @@ class Review:
         is_labelled = (
             isinstance(given_labels, dict) and given_labels.get(_TEMPLATE_LABEL) == _TEMPLATE_LABEL_VALUE
         )
-        key = (str(metadata.get("namespace") or self._namespace), str(metadata.get("name")))
-        self._templates[key] = data if is_labelled else None
+        try:
+            self._templates[self._key(source)] = data if is_labelled else None
+        except InvalidSpecError as error:
+            self._report(source, str(error))
         if is_labelled:
             for name, text in data.items():
                 self._check_template_text(source, f"data.{name}", text)
@@ -178,8 +180,7 @@ class Review:
                 self.subjects.append(Subject(kind, str(source.metadata.get("name", "")), trial))
         self._record(source, kind, before)
 
-    def _as_stored(self, source: Source) -> bytes:
-        """The object as the server would hand it to the service, just after its creation."""
+    def _key(self, source: Source) -> Key:
         given = source.metadata
         name = given.get("name") or (given.get("generateName") and f"{given['generateName']}xxxxx")
         if not isinstance(name, str) or not DNS_SUBDOMAIN.fullmatch(name) or len(name) > 253:
@@ -187,12 +188,13 @@ class Review:
         namespace = given.get("namespace") or self._namespace
         if not isinstance(namespace, str) or not DNS_LABEL.fullmatch(namespace):
             raise InvalidSpecError("metadata.namespace must be the name of a namespace")
-        metadata = {
-            "name": name,
-            "namespace": namespace,
-            "uid": STAND_IN_UID,
-            "labels": given.get("labels", {}),
-        }
+        return namespace, name
+
+    def _as_stored(self, source: Source) -> bytes:
+        """The object as the server would hand it to the service, just after its creation."""
+        namespace, name = self._key(source)
+        metadata = {"name": name, "namespace": namespace, "uid": STAND_IN_UID}
+        metadata["labels"] = source.metadata.get("labels", {})
         return msgspec.json.encode({"metadata": metadata, "spec": source.value.get("spec")})
 
     def _unknown(self, source: Source, key: str) -> None:

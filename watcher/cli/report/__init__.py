@@ -30,8 +30,8 @@ def command(
     chosen = str(output) if to_stdout else _FORMATS.get(output.suffix.lower())
     if chosen is None:
         raise click.BadParameter("must end in .html, .csv or .json, or be csv or json", param_hint="--output")
-    if chosen == "html" and find_spec("plotly") is None:
-        raise click.ClickException("the page needs Plotly: pip install 'trial-watcher[report]'")
+    if chosen == "html" and not all(map(find_spec, ("plotly", "sklearn"))):
+        raise click.ClickException("the page needs more libraries: pip install 'trial-watcher[report]'")
 
     from watcher.api.experiment import Experiment
     from watcher.cli import lookup

@@ -87,6 +87,12 @@ def _needs_log_scale(values: list[float]) -> bool:
     return min(values) > 0 and max(values) > 10 * min(values)
 
 
+def _scale_to(figure: Any, values: list[float]) -> None:
+    if _needs_log_scale(values):
+        ticks = "D2" if max(values) < 1000 * min(values) else None  # at 1, 2 and 5 of each decade
+        figure.update_yaxes(type="log", dtick=ticks, minorloglabels="complete")
+
+
 def _best_so_far(study: Study) -> Chart:
     title, results = "Best so far", study.results
     if not results:
@@ -117,8 +123,7 @@ def _best_so_far(study: Study) -> Chart:
             )
     figure = _figure(traces, "Trial", study.objective.objective_metric_name)
     figure.update_xaxes(dtick=1 if len(study.trials) < _FEW_TRIALS else None)
-    if _needs_log_scale([result.value for result in results]):
-        figure.update_yaxes(type="log")
+    _scale_to(figure, [result.value for result in results])
     if (goal := study.objective.goal) is not None:
         dotted = {"dash": "dot", "color": _INK, "width": 1}
         figure.add_scatter(name="Goal", x=[1, len(study.trials)], y=[goal, goal], mode="lines", line=dotted)
@@ -156,8 +161,7 @@ def _learning_curves(study: Study) -> Chart:
         )
         groups.add(group)
     figure = _figure(traces, "Step", metric)
-    if _needs_log_scale([point.value for _, _, points in shown for point in points]):
-        figure.update_yaxes(type="log")
+    _scale_to(figure, [point.value for _, _, points in shown for point in points])
     which = f" The best {len(shown)} of {len(curves)} Trials are shown." if len(shown) < len(curves) else ""
     return Chart(title, f"A step is one printed value of the objective.{which}", figure)
 
@@ -244,7 +248,7 @@ def _importance(shares: dict[str, float]) -> Chart:
     figure.update_yaxes(
         tickvals=bars.y, ticktext=names, autorange="reversed", showgrid=False, fixedrange=True
     )
-    return Chart(title, "What sets the best Trials apart. Rough with few Trials.", figure)
+    return Chart(title, "Share in explaining the ranking. Rough with few Trials.", figure)
 
 
 def _timeline(study: Study) -> Chart:

@@ -1,6 +1,6 @@
-"""Which parameters set the best Trials apart, by Optuna's PED-ANOVA."""
+"""How much of the objective's variance each parameter explains, by Optuna's random forest."""
 
-import warnings
+import math
 
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
@@ -8,30 +8,27 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 from watcher.cli.report.study import Axis, Study
 
 FEWEST_RESULTS = 8
-_FEWEST_BEST = 4
-_BEST_SHARE = 0.1
+_MOST_RESULTS = 2000
 
 
 def importances(study: Study) -> dict[str, float]:
     """Shares that add up to 1, the largest first. Empty if the results cannot tell."""
     axes = [axis for axis in study.axes if len(axis.choices) > 1 or axis.low < axis.high]
-    if len(study.results) < FEWEST_RESULTS or len({result.loss for result in study.results}) < 2 or not axes:
+    losses = sorted({result.loss for result in study.results})
+    if len(study.results) < FEWEST_RESULTS or len(losses) < 2 or not axes:
         return {}
+    # Ranks stand in for values, or one Trial that diverged would be all there is to explain.
+    ranks = {loss: rank for rank, loss in enumerate(losses)}
     distributions = {axis.name: _distribution(axis) for axis in axes}
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     replay = optuna.create_study(sampler=optuna.samplers.RandomSampler())
-    for result in study.results:
+    for result in study.ranked[:: math.ceil(len(study.results) / _MOST_RESULTS)]:
         values = {axis.name: _value(axis, result.record["parameters"].get(axis.name, "")) for axis in axes}
         replay.add_trial(
-            optuna.trial.create_trial(params=values, distributions=distributions, value=result.loss)
+            optuna.trial.create_trial(params=values, distributions=distributions, value=ranks[result.loss])
         )
-    with warnings.catch_warnings(action="ignore"):
-        # Against the whole space: a sampler crowds its Trials where the important parameters are good,
-        # which would hide them from a comparison with the other Trials.
-        evaluator = optuna.importance.PedAnovaImportanceEvaluator(
-            target_quantile=max(_BEST_SHARE, _FEWEST_BEST / len(study.results)), evaluate_on_local=False
-        )
-        return optuna.importance.get_param_importances(replay, evaluator=evaluator)
+    evaluator = optuna.importance.MeanDecreaseImpurityImportanceEvaluator(seed=0)
+    return optuna.importance.get_param_importances(replay, evaluator=evaluator)
 
 
 def _distribution(axis: Axis) -> BaseDistribution:

@@ -1,0 +1,77 @@
+"""Headless Chromium, driven through its debugging port on loopback."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+from contextlib import closing, contextmanager
+
+import pytest
+import urllib3
+import websocket
+
+from tests.harness.waiting import eventually
+
+FLAGS = (
+    *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"),
+    *("--disable-component-update", "--disable-sync", "--disable-dev-shm-usage", "--window-size=1280,1600"),
+    "--remote-debugging-port=0",
+)
+
+
+class Tab:
+    def __init__(self, connection):
+        self._connection = connection
+        self.events = []
+        for domain in ("Runtime", "Log", "Network"):
+            self.call(f"{domain}.enable")
+
+    def call(self, method, **params):
+        self._connection.send(json.dumps({"id": 1, "method": method, "params": params}))
+        while "id" not in (message := json.loads(self._connection.recv())):
+            self.events.append(message)
+        return message["result"]
+
+    def open(self, path):
+        self.call("Page.navigate", url=path.as_uri())
+        eventually(lambda: self.value("location.protocol == 'file:' && document.readyState == 'complete'"))
+
+    def value(self, expression):
+        answer = self.call("Runtime.evaluate", expression=expression, returnByValue=True)
+        assert "exceptionDetails" not in answer, answer
+        return answer["result"].get("value")
+
+    def texts(self, selector):
+        return self.value(
+            f"Array.from(document.querySelectorAll({json.dumps(selector)}), each => each.textContent)"
+        )
+
+    def seen(self, method):
+        return [event["params"] for event in self.events if event["method"] == method]
+
+
+@contextmanager
+def chromium(folder):
+    program = shutil.which("chromium") or shutil.which("google-chrome")
+    if program is None:
+        pytest.skip("neither chromium nor google-chrome is on PATH")
+    as_root = ["--no-sandbox"] if os.geteuid() == 0 else []  # it refuses to start otherwise
+    command = [program, *FLAGS, *as_root, f"--user-data-dir={folder}", "about:blank"]
+    port_file = folder / "DevToolsActivePort"
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL, start_new_session=True) as process:
+        try:
+            port = eventually(lambda: port_file.exists() and port_file.read_text().split(), timeout=120)[0]
+            listing = f"http://127.0.0.1:{port}/json"
+            [page, *_] = eventually(
+                lambda: [
+                    each
+                    for each in urllib3.request("GET", listing, timeout=60).json()
+                    if each["type"] == "page"
+                ]
+            )
+            options = {"timeout": 120, "suppress_origin": True, "http_no_proxy": ["127.0.0.1"]}
+            with closing(websocket.create_connection(page["webSocketDebuggerUrl"], **options)) as connection:
+                yield Tab(connection)
+        finally:
+            os.killpg(process.pid, signal.SIGKILL)
