@@ -206,3 +206,15 @@ def test_a_template_in_a_config_map_has_kubectls_types_but_texts_where_only_thos
         "args": ["1.10", "1e-4", "y"],
         "env": [{"value": "007"}, {"keyRef": {"optional": True}}],
     }
+
+
+def test_a_file_collector_is_rendered_with_its_sidecar_and_its_file_is_read(save):
+    collector = {
+        "collector": {"kind": "File"},
+        "source": {"fileSystemPath": {"path": "/out/m.log", "kind": "File"}},
+    }
+    objective = {"type": "minimize", "objectiveMetricName": "loss"}
+    path = save(json.dumps(trial("t", batch_job(), objective=objective, metricsCollector=collector)))
+    result = data("check", path, "--render", "--log", "-", stdin="loss=0.5\n")
+    assert '"image": "trial-watcher"' in json.dumps(result["rendered"])
+    assert result["logs"][0]["metrics"]["loss"]["latest"] == "0.5"

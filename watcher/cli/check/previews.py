@@ -29,6 +29,7 @@ from watcher.trials.outcome import Judge
 from watcher.trials.suspension import is_held
 
 _CHUNK_BYTES = 64 * 1024
+_STAND_IN_IMAGE = "trial-watcher"  # of the sidecar; the service uses its own
 
 
 def rendered(review: Review) -> list[Json]:
@@ -38,7 +39,8 @@ def rendered(review: Review) -> list[Json]:
         trial = replace(subject.trial, spec=replace(subject.trial.spec, suspend=False, stop=None))
         installed = assumed_installed(trial)
         resource = installed.resource(installed.versions[0])
-        action = decide(trial, Facts(Access(review.profile(trial), installed, resource, synced=True)), now=0)
+        access = Access(review.profile(trial), installed, resource, synced=True)
+        action = decide(trial, Facts(access, relay_image=_STAND_IN_IMAGE), now=0)
         assert isinstance(action, CreateJobs), action
         manifests += action.manifests
     return manifests
