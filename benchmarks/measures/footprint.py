@@ -8,7 +8,7 @@ from benchmarks.driver import Driver, Key, driving, keys
 from benchmarks.rig import Rig
 from benchmarks.run import Run
 
-_REST_SECONDS = 20
+_REST_SECONDS = 60
 
 
 async def foreign_jobs(run: Run) -> None:
