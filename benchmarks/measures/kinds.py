@@ -11,7 +11,7 @@ from benchmarks.driver import Key, driving, keys
 from benchmarks.rig import Rig
 from benchmarks.run import Run, spread
 
-_REAL_CRDS = Path(__file__).resolve().parents[2] / "shared" / "upstream" / "crds"
+_REAL_CRDS = Path(__file__).resolve().parents[3] / "shared" / "upstream" / "crds"
 
 
 async def late_crd(run: Run) -> None:

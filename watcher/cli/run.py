@@ -10,7 +10,6 @@ from watcher import __version__
 from watcher.api.meta import DNS_LABEL, DNS_SUBDOMAIN, Key
 
 _DEFAULT_LEASE = ("trial-watcher", "trial-watcher")
-_OBJECTS_PER_COLLECTION = 10_000  # at Python's 700, requests in flight are visited again and again
 
 
 def _address(context: click.Context, parameter: click.Parameter, value: str) -> tuple[str, int]:
@@ -100,7 +99,6 @@ def command(
     from watcher.telemetry.probes import Health, serve
 
     gc.freeze()  # the modules stay for good, so no collection need visit them
-    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     configure_logging(log_format, log_level)
     try:
         source = ConfigSource(config)
