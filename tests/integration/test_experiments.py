@@ -349,7 +349,7 @@ def test_a_sampler_that_cannot_run_harms_only_its_experiment(
     space.experiments.create(idle(widgets, algorithm=algorithm("bayesianoptimization")))
     space.experiments.create({**idle(widgets), "metadata": {"name": "other"}})
 
-    reach(space, "SearchFailed", "install trial-watcher[search]", trials=0)
+    reach(space, "SearchFailed", "install the extra `search`", trials=0)
     reach(space, "ExperimentRunning", name="other", trialsRunning=3)
     edit(space, algorithm=algorithm("tpe"))
     reach(space, "ExperimentRunning", trialsRunning=3)

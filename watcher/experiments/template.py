@@ -15,11 +15,12 @@ from watcher.api.template import kind_of, parse_template
 from watcher.api.text import did_you_mean, quoted
 from watcher.api.trial import TrialSpec
 from watcher.config.schema import Config
-from watcher.experiments import containers, placeholders
+from watcher.experiments import placeholders, shell
 from watcher.experiments.design import Design
 from watcher.experiments.placeholders import OPENING, Use
 from watcher.experiments.yaml_template import parse_yaml_template
 from watcher.kinds.profiles import profile_of
+from watcher.results import check_primary_container
 from watcher.results.sidecar import Primary, check_relay
 from watcher.trials.names import label_value
 
@@ -52,7 +53,12 @@ class Template:
         self._profile = profile_of(self.kind, config)
         self._references = self._read_references()
         self._check_uses(len(encoded))
-        containers.check_primary(self.example_job, self._profile, settings.primary_container_name)
+        check_primary_container(
+            settings.primary_container_name,
+            self.example_job,
+            self._profile,
+            "spec.trialTemplate.primaryContainerName",
+        )
         primary = Primary(settings.primary_container_name, settings.primary_pod_labels)
         collector = experiment.spec.metrics_collector_spec
         check_relay(collector, self.example_job, self._profile, primary, "spec.metricsCollectorSpec")
@@ -74,7 +80,7 @@ class Template:
             "namespace": self._experiment.namespace,
         }
         if self._settings.wrap_in_shell:
-            containers.wrap_in_shell(job, self._profile, self._settings.primary_container_name)
+            shell.wrap_in_shell(job, self._profile, self._settings.primary_container_name)
         return job
 
     def trial(self, name: str, point: Point) -> Json:

@@ -34,7 +34,7 @@ def main() -> None:
         try:
             from watcher.relay.events import EventFolder
         except ModuleNotFoundError as error:
-            sys.exit(f"{error}: the relay's image needs trial-watcher[events] to read event files")
+            sys.exit(f"{error}: the relay's image needs the extra `events` to read event files")
         source = EventFolder(options.events, options.metric, output)
 
     while signal.sigtimedwait(_STOP, _POLL_SECONDS) is None:

@@ -100,7 +100,7 @@ REFUSALS = {
     ),
     "spec.trialTemplate.successCondition": manifest(template={"successCondition": "status.#(a"}),
     "spec.trialTemplate.podGroup.size": manifest(template={"podGroup": {"size": 0}}),
-    "the template's containers are 'main'": manifest(template={"primaryContainerName": "training"}),
+    "use one of those found: main": manifest(template={"primaryContainerName": "training"}),
     "wrapInShell needs": manifest(template={"wrapInShell": True, "trialSpec": {**job(), "spec": {"a": X}}}),
     "trialSpec.kind must be": with_job(kind=None),
     "trialSpec.apiVersion has a placeholder": with_job(apiVersion=X),

@@ -31,7 +31,9 @@ def command(
     if chosen is None:
         raise click.BadParameter("must end in .html, .csv or .json, or be csv or json", param_hint="--output")
     if chosen == "html" and not all(map(find_spec, ("plotly", "sklearn"))):
-        raise click.ClickException("the page needs more libraries: pip install 'trial-watcher[report]'")
+        raise click.ClickException(
+            "the page needs the extra `report`; in a checkout: pip install '.[report]'"
+        )
 
     from watcher.api.experiment import Experiment
     from watcher.cli import lookup

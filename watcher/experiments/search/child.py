@@ -43,7 +43,7 @@ def answer(request: Request, engines: dict[int, "Engine"]) -> Reply:
 def explain(error: Exception, memory_bytes: int) -> str:
     if isinstance(error, ModuleNotFoundError):
         return (
-            f"the library {error.name} is not installed: install trial-watcher[search], as the image does, "
+            f"the library {error.name} is not installed: install the extra `search`, as the image does, "
             "or choose another algorithm"
         )
     if isinstance(error, MemoryError):

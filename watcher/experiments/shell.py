@@ -1,22 +1,11 @@
-"""The primary container in a rendered job, for the kinds whose profile says where the pods are."""
+"""Katib's shell around the primary container, for the kinds whose profile says where the pods are."""
 
 from watcher.api import fields
 from watcher.api.errors import InvalidSpecError
 from watcher.api.model import Json
-from watcher.api.text import did_you_mean, quoted
 from watcher.kinds.profiles import Profile
 
 _SHELLS = (["sh", "-c"], ["bash", "-c"])
-
-
-def check_primary(job: Json, profile: Profile, name: str) -> None:
-    """The profile's own name always passes: operators add that container, as Argo does `main`."""
-    names = dict.fromkeys(str(container.get("name")) for pod in _pods(job, profile) for container in pod)
-    if name and names and name not in (*names, profile.primary_container):
-        raise InvalidSpecError(
-            f"spec.trialTemplate.primaryContainerName is {quoted(name)}{did_you_mean(name, names)}, but the "
-            f"template's containers are {', '.join(map(quoted, names))}: name one of them"
-        )
 
 
 def wrap_in_shell(job: Json, profile: Profile, name: str) -> None:
