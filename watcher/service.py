@@ -51,7 +51,10 @@ class KatibStartedError(Exception):
 
 
 class Service:
-    def __init__(self, client: Client, config: ConfigSource, options: Options, health: Health) -> None:
+    def __init__(
+        self, client: Client, config: ConfigSource, options: Options, health: Health, guard: KatibGuard
+    ) -> None:
+        self._guard = guard
         self._client = client
         self._config = config
         self._health = health
@@ -117,6 +120,8 @@ class Service:
         )
 
     def _trial_changed(self, old: Trial | None, new: Trial | None) -> None:
+        if new and new.has_katibs_finalizer and not (old and old.has_katibs_finalizer):
+            self._guard.look_again()  # adding that is the first thing that Katib does to a Trial
         self._trial_controller.trial_changed(old, new)
         self._experiment_controller.trial_changed(old, new)
 
@@ -164,17 +169,18 @@ async def run_service(config: ConfigSource, options: Options, health: Health) ->
         guard = KatibGuard(client, health)
         guarding = health.spawn("Katib guard", guard.run())
         guarding.add_done_callback(lambda _: stop.set())
+        new_service = partial(Service, client, config, options, health, guard)
         election = None
         if options.lease:
             lease_client = await stack.enter_async_context(connect(options.kubeconfig))
             elector = Elector(lease_client, options.lease, options.scope)
             client.transport.before_write = elector.check
             stack.push_async_callback(elector.release)
-            serve = partial(_serve_as_leader, elector, client, config, options, health)
+            serve = partial(_serve_as_leader, elector, new_service, config, health)
             election = health.spawn("election", _after(guard.clear, serve))
             election.add_done_callback(lambda _: stop.set())
         else:
-            health.spawn("start-up", _after(guard.clear, Service(client, config, options, health).run))
+            health.spawn("start-up", _after(guard.clear, new_service().run))
         await stop.wait()
         health.waiting_for = "the process to end"
         await health.stop_tasks()
@@ -191,7 +197,7 @@ async def _after(event: asyncio.Event, work: Callable[[], Awaitable[object]]) ->
 
 
 async def _serve_as_leader(
-    elector: Elector, client: Client, config: ConfigSource, options: Options, health: Health
+    elector: Elector, new_service: Callable[[], Service], config: ConfigSource, health: Health
 ) -> str:
     """Stand by, then serve from caches that are all new. Returns why we lead no longer."""
 
@@ -205,5 +211,5 @@ async def _serve_as_leader(
     await elector.acquire(report)
     following.cancel()
     health.waiting_for = "the service to start"
-    health.spawn("start-up", Service(client, config, options, health).run())
+    health.spawn("start-up", new_service().run())
     return await elector.hold(lambda: health.fault)

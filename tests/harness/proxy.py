@@ -73,7 +73,7 @@ class Proxy:
 
     def __init__(self, cluster):
         self.requests = []
-        self.katib_checks = []  # kept apart, since they come by the clock and would spoil every count
+        self.katib_checks = []  # the look for Katib at each start, kept out of the counts
         self.fault = lambda seen: None
         self._cluster = cluster
         self._held = lambda seen: False

@@ -124,4 +124,4 @@ def test_the_overlays_own_account_and_flags_run_an_experiment(admin, team, start
     eventually(team.events.list)
     assert team.of("coordination.k8s.io/v1", "leases").names() == ["trial-watcher"]
     assert [seen.path for seen in proxy.requests if seen.code == 403] == []
-    assert {seen.code for seen in proxy.katib_checks[:3]} == {404}
+    assert [seen.code for seen in proxy.katib_checks] == [404] * 3

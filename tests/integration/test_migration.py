@@ -128,6 +128,20 @@ def test_the_service_stops_when_katib_turns_up(katib, start_service, proxy):
     assert "migrate" in service.logged("Katib has started; exiting")[0]["reason"]
 
 
+def test_the_service_stops_when_katib_takes_hold_of_a_trial(katib, start_service, proxy, space):
+    katib.add_webhooks()
+    proxy.fault = lambda seen: Refuse(403) if "/deployments/" in seen.path else None
+    service = start_service(through=proxy)  # as if Katib had not been there at the start
+    proxy.fault = lambda seen: None
+    space.trials.add("t", {"apiVersion": "absent.example.com/v1", "kind": "Widget"})
+    space.trials.reach("t", "KindNotInstalled")
+
+    space.trials.patch("t", {"metadata": {"finalizers": ["clean-metrics-in-db"]}})
+
+    assert service.process.wait(30) == 1
+    space.trials.patch("t", {"metadata": {"finalizers": None}})
+
+
 def test_a_user_with_few_rights_learns_what_was_not_seen_or_done(admin, space, tmp_path):
     katibs_experiment(space, "tune")
     user = {"token": admin.service_token()}  # which may read Experiments, but not edit them

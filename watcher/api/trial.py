@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Meta
 from msgspec.structs import replace
 
-from watcher.api import limits
+from watcher.api import katib, limits
 from watcher.api.conditions import Conditions, holds
 from watcher.api.errors import InvalidSpecError
 from watcher.api.labels import SUSPENDED_BY_EXPERIMENT
@@ -133,6 +133,7 @@ class Trial(Identified, frozen=True):
     suspended_by_experiment: bool = False
     terminating: bool = False
     has_foreign_status: bool = False
+    has_katibs_finalizer: bool = False
 
     @property
     def internal(self) -> Internal:
@@ -184,6 +185,7 @@ def read_trial(raw: bytes | msgspec.Raw) -> Trial:
         suspended_by_experiment=SUSPENDED_BY_EXPERIMENT in metadata.labels,
         terminating=metadata.deletion_timestamp is not None,
         has_foreign_status=metadata.has_foreign_status,
+        has_katibs_finalizer=not katib.FINALIZERS.isdisjoint(metadata.finalizers),
     )
 
 

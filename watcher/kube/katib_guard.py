@@ -16,7 +16,6 @@ log = Log(__name__)
 
 _ANSWER_SECONDS = 5.0
 _WAITING_SECONDS = 2.0
-_SERVING_SECONDS = 60.0
 
 
 class KatibGuard:
@@ -26,7 +25,7 @@ class KatibGuard:
         self.clear = asyncio.Event()
         self._client = client
         self._health = health
-        self._has_looked = False
+        self._in_doubt = asyncio.Event()
         self._last_seen = ""
         self._warned: set[str] = set()
 
@@ -42,18 +41,23 @@ class KatibGuard:
         self._health.waiting_for = earlier
         self.clear.set()
         while not namespace:
-            await asyncio.sleep(_SERVING_SECONDS if self._has_looked else _WAITING_SECONDS)
+            await self._in_doubt.wait()
+            await asyncio.sleep(_WAITING_SECONDS)
             namespace = await self._find()
         return _explain(namespace)
 
+    def look_again(self) -> None:
+        """For when an object shows Katib's hand. Without that, we send no request."""
+        self._in_doubt.set()
+
     async def _find(self) -> str:
         """The namespace in which Katib's controller runs, if any."""
+        self._in_doubt.clear()
         try:
             async with asyncio.timeout(_ANSWER_SECONDS):
                 self._last_seen = await self._look()
-            self._has_looked = True
         except (ApiError, TimeoutError):
-            pass  # an outage is no sign that a Katib seen before it has stopped
+            self._in_doubt.set()  # an outage is no sign that a Katib seen before it has stopped
         return self._last_seen
 
     async def _look(self) -> str:
