@@ -1,7 +1,12 @@
+import os
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+# As in the samplers' own process: more threads only fight the other test worker for the cores.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 pytest.register_assert_rewrite("tests.harness", "tests.faults")
 pytest_plugins = ["tests.harness.fixtures"]

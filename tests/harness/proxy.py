@@ -58,6 +58,13 @@ class Cut:
     then: object = None
 
 
+@dataclass
+class Linger:
+    """Pass the request on, but hold its answer back until `until()` returns, on a thread of its own."""
+
+    until: object
+
+
 class Hang:
     """Never answer."""
 
@@ -69,7 +76,7 @@ class _Watch:
 
 
 class Proxy:
-    """Set `fault` to a function from a Seen to Refuse, Cut, Hang or None. It runs on the proxy's thread."""
+    """Set `fault` to a function from a Seen to one of the faults above, or None. It runs on our thread."""
 
     def __init__(self, cluster):
         self.requests = []
@@ -168,6 +175,10 @@ class Proxy:
         if isinstance(fault, Refuse):
             status = {"kind": "Status", "code": fault.code, "message": fault.message}
             return web.json_response(status, status=fault.code, headers=fault.headers)
+        if isinstance(fault, Linger):
+            answer = await self._exchange(request, seen)
+            await asyncio.to_thread(fault.until)
+            return answer
         try:
             if fault is None:
                 return await self._forward(request, seen)

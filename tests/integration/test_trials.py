@@ -3,7 +3,7 @@
 import json
 
 from tests.harness.objects import TRIAL_UID, batch_job, condition, message, trial, until_exists
-from tests.harness.proxy import Cut
+from tests.harness.proxy import Cut, Linger
 from tests.harness.waiting import eventually
 
 
@@ -313,3 +313,24 @@ def test_a_quota_holds_the_job_back_until_it_has_room(service, space):
 def test_a_name_that_the_server_refuses_gives_way_to_a_plain_one(service, space):
     space.trials.add("lr-0.01", batch_job(completionMode="Indexed", completions=2))
     assert space.trials.reach("lr-0.01", "TrialSucceeded")["status"]["job"]["name"].startswith("lr-0-01-")
+
+
+def test_a_job_that_ends_and_goes_within_one_reconcile_is_deleted_once(start_service, proxy, space, widgets):
+    service = start_service(through=proxy)
+
+    def cache_holds(count):
+        eventually(lambda: service.metric("trial_watcher_cached_objects", group=widgets.group) == count)
+
+    def finish():
+        widgets.finish("t")
+        widgets.create({**widgets.template(), "metadata": {"name": "marker", "labels": {TRIAL_UID: "none"}}})
+        cache_holds(2)
+
+    overtaken = {"PATCH widgets": Linger(finish), "DELETE widgets": Linger(lambda: cache_holds(1))}
+    proxy.fault = lambda seen: overtaken.get(str(seen))
+    space.trials.add("t", widgets.template())
+
+    space.trials.reach("t", "TrialSucceeded")
+    widgets.wait_gone("t")
+    service.wait_idle()
+    assert [seen.code for seen in proxy.requests if seen.method == "DELETE"] == [200]

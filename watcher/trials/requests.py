@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from msgspec.structs import replace
+
 from watcher.api.fields import missing_from
 from watcher.api.meta import Envelope
 from watcher.api.model import Json, decode
@@ -48,6 +50,8 @@ class Requests:
             case actions.DeleteJobs(jobs, propagation):
                 for job in jobs:
                     await self._client.delete(self._resource, job, propagation)
+                    if job.name in self._learnt.jobs:  # or an earlier answer would bring it back to life
+                        self._learnt.jobs[job.name] = replace(job, terminating=True)
                     self._log("job deleted", job=job.name)
             case _:
                 assert self._workloads is not None
