@@ -6,8 +6,6 @@ from msgspec.structs import replace
 
 from watcher.api.fields import missing_from
 from watcher.api.meta import Envelope
-from msgspec.structs import replace
-
 from watcher.api.model import Json, decode
 from watcher.api.trial import Trial
 from watcher.kinds.job import Job
