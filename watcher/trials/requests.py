@@ -53,9 +53,6 @@ class Requests:
                     if job.name in self._learnt.jobs:  # or an earlier answer would bring it back to life
                         self._learnt.jobs[job.name] = replace(job, terminating=True)
                     self._log("job deleted", job=job.name)
-                    if (seen := self._learnt.jobs.get(job.name)) and seen.uid == job.uid:
-                        # Or this copy would outlive the cache's, and be deleted again.
-                        self._learnt.jobs[job.name] = replace(seen, terminating=True)
             case _:
                 assert self._workloads is not None
                 await self._send_about_workload(self._workloads, request)
