@@ -7,6 +7,7 @@ import pytest
 from tests.faults import faults
 from tests.faults.run import sweep
 from tests.harness.service import ROOT
+from tests.harness.waiting import patience
 
 SAFEGUARDS = {
     "create-only apply": (
@@ -38,5 +39,5 @@ def test_the_suite_notices_the_loss_of(whole_suite, new_run, tmp_path, safeguard
     path.write_text(path.read_text().replace(code, without))
 
     new_run(scenario, source=source).play()
-    with pytest.raises(AssertionError, match=complaint):
+    with patience(45), pytest.raises(AssertionError, match=complaint):
         sweep(new_run, scenario, fault, source=source)

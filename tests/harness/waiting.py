@@ -1,7 +1,7 @@
 import time
 from contextlib import contextmanager
 
-_default_timeout = 60
+_default_timeout = 120  # the garbage collector alone can take 30 s to notice a new CRD
 
 
 @contextmanager

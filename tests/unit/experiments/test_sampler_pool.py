@@ -76,7 +76,7 @@ def test_a_missing_library_names_the_extra(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
 
     async def scenario(pool):
-        with pytest.raises(SearchError, match=r"cmaes is not installed: install trial-watcher\[search\]"):
+        with pytest.raises(SearchError, match=r"cmaes is not installed: install the extra `search`"):
             await pool.ask(journal("cmaes"), FIRST)
         assert await pool.ask(journal(), FIRST)
 
