@@ -28,8 +28,13 @@ def phase(job):
 
 
 class TrialMachine(RuleBasedStateMachine):
-    @initialize(size=st.sampled_from([0, 0, 1, 2]), retries=st.integers(0, 2), replacements=st.integers(0, 2))
-    def start(self, size, retries, replacements):
+    @initialize(
+        size=st.sampled_from([0, 2]),
+        retries=st.sampled_from([2, 1, 0]),
+        replacements=st.integers(0, 1),
+        head_start=st.sampled_from([20, 20, 1, 0]),
+    )
+    def start(self, size, retries, replacements, head_start):
         group = {"podGroup": {"size": size, "maxReplacements": replacements}} if size else {}
         template = pod() if size else {"apiVersion": "argoproj.io/v1alpha1", "kind": "Workflow"}
         self.case = Case(template, retryLimit=retries, **group)
@@ -38,6 +43,7 @@ class TrialMachine(RuleBasedStateMachine):
         self.now, self.version = NOW, 0
         self.jobs, self.made, self.outcomes = {}, Counter(), set()
         self.crash()
+        self.reconcile(head_start, False)
 
     # The cluster
 
@@ -116,6 +122,19 @@ class TrialMachine(RuleBasedStateMachine):
             if not self.carry_out(action, learnt, answered):
                 break
 
+    @rule()
+    def catch_up(self):
+        self.see_the_trial()
+        self.see_job_events(len(self.events))
+        self.reconcile(20, False)
+
+    @rule(choice=st.integers(0, 3), steps=st.integers(1, 6))
+    def a_failure_is_seen_at_once(self, choice, steps):
+        """Without this short cut, few runs get as far as a retry."""
+        self.a_job_ends(choice, "Failed")
+        self.catch_up()
+        self.reconcile(steps, True)
+
     def carry_out(self, action, learnt, answered):
         def saw(name):
             learnt.jobs[name] = self.jobs.get(name)
@@ -171,9 +190,7 @@ class TrialMachine(RuleBasedStateMachine):
             return
         self.the_user_edits({"suspend": False})
         for _ in range(40):
-            self.see_the_trial()
-            self.see_job_events(len(self.events))
-            self.reconcile(20, False)
+            self.catch_up()
             if self.settled:
                 break
             if not any(job.suspended for job in self.jobs.values()):
