@@ -2,19 +2,17 @@
 
 from typing import TYPE_CHECKING, Any
 
-from watcher.api.meta import KindRef
 from watcher.api.model import decode
 from watcher.config.documents import DocumentError
 from watcher.config.loading import parse_config
 from watcher.config.schema import Config
-from watcher.kube.resource import Resource
+from watcher.kube.resource import CONFIG_MAPS
 
 if TYPE_CHECKING:
     from watcher.cli.cluster import Cluster
 
 CONFIG_KEY = "watcher.yaml"
 CONFIG_MAP = "trial-watcher"
-_CONFIG_MAPS = Resource(KindRef("", "v1", "ConfigMap"), "configmaps")
 
 
 def deployed_config(cluster: "Cluster", namespace: str) -> tuple[Config, str]:
@@ -22,7 +20,7 @@ def deployed_config(cluster: "Cluster", namespace: str) -> tuple[Config, str]:
     from watcher.cli.cluster import ClusterError
 
     try:
-        raw = cluster.get(_CONFIG_MAPS, (namespace, CONFIG_MAP))
+        raw = cluster.get(CONFIG_MAPS, (namespace, CONFIG_MAP))
         text = (decode(raw, Any).get("data") or {}).get(CONFIG_KEY) if raw else None
         if text is not None:
             return parse_config(text.encode()), ""

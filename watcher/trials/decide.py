@@ -37,13 +37,12 @@ def check_trial(trial: Trial, profile: Profile) -> None:
     if trial.errors:
         raise InvalidSpecError("; ".join(trial.errors[:5]))
     spec = trial.spec
-    check_primary_container(
-        spec.primary_container_name, template_of(trial), profile, "spec.primaryContainerName"
-    )
+    template = template_of(trial)
+    check_primary_container(spec.primary_container_name, template, profile, "spec.primaryContainerName")
     check_collector(spec.objective, spec.metrics_collector, "spec.metricsCollector")
     if reads_files(spec.objective, spec.metrics_collector):
         primary = Primary(spec.primary_container_name, spec.primary_pod_labels)
-        check_relay(spec.metrics_collector, template_of(trial), profile, primary, "spec.metricsCollector")
+        check_relay(spec.metrics_collector, template, profile, primary, "spec.metricsCollector")
     if trial.spec.pod_group and trial.kind != POD:
         raise InvalidSpecError("spec.podGroup needs a v1 Pod as spec.runSpec: remove it, or use a Pod")
 
