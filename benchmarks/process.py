@@ -4,7 +4,7 @@ import asyncio
 import re
 import signal
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
 
@@ -18,11 +18,13 @@ from watcher.local.component import Component
 
 _QUIET_SECONDS = 2.0
 _QUIET_CPU_SECONDS = 0.035
+_QUIET_SERVER_CPU_SECONDS = 0.5
 
 
 class Process:
-    def __init__(self, component: Component, port: int) -> None:
+    def __init__(self, component: Component, port: int, server_cpu_seconds: Callable[[], float]) -> None:
         self._component = component
+        self._server_cpu_seconds = server_cpu_seconds
         self._process = psutil.Process(component.pid)
         self._url = f"http://127.0.0.1:{port}"
 
@@ -67,12 +69,15 @@ class Process:
         await until(f"{self._component.name} to be ready", ready, interval=0.2)
 
     async def settle(self) -> None:
-        """Wait until it has used next to no CPU for a while."""
+        """Wait until it and the server are both quiet: it is also quiet while it waits for a long list."""
 
         async def quiet() -> bool:
-            before = self.cpu_seconds
+            own, server = self.cpu_seconds, self._server_cpu_seconds()
             await asyncio.sleep(_QUIET_SECONDS)
-            return self.cpu_seconds - before < _QUIET_CPU_SECONDS
+            return (
+                self.cpu_seconds - own < _QUIET_CPU_SECONDS
+                and self._server_cpu_seconds() - server < _QUIET_SERVER_CPU_SECONDS
+            )
 
         await until(f"{self._component.name} to come to rest", quiet, interval=0)
 

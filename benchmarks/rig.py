@@ -53,7 +53,7 @@ class Rig:
             arguments += [str(self.folder / "token"), str(port)]
             (self.folder / "token").write_text(self._token)
         component = self._cluster.launch(name, [sys.executable, "-m", *arguments])
-        process = Process(component, port)
+        process = Process(component, port, self.server_cpu_seconds)
         try:
             await process.wait_ready()
             async with process.profiled(self._profiles if name == WATCHER else None):
