@@ -90,6 +90,7 @@ def command(
     """Run the service."""
     import uvloop
 
+    from watcher.cli.allocator import keep_large_buffers_off_the_heap
     from watcher.config.documents import DocumentError
     from watcher.config.reloading import ConfigSource
     from watcher.kube.credentials import CredentialsError
@@ -99,6 +100,7 @@ def command(
     from watcher.telemetry.probes import Health, serve
 
     gc.freeze()  # the modules stay for good, so no collection need visit them
+    keep_large_buffers_off_the_heap()
     configure_logging(log_format, log_level)
     try:
         source = ConfigSource(config)
