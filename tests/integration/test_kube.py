@@ -3,13 +3,14 @@
 import asyncio
 import json
 import sys
+import threading
 import time
 from contextlib import asynccontextmanager
 
 import msgspec
 import pytest
 
-from tests.harness.proxy import Refuse
+from tests.harness.proxy import Linger, Refuse
 from tests.harness.service import write_kubeconfig
 from tests.harness.waiting import eventually
 from watcher.api.meta import Envelope, Identified, KindRef
@@ -131,6 +132,28 @@ def test_retry_after_is_honoured_and_errors_are_not_repeated(kubeconfig, resourc
     asyncio.run(write())
     assert times[1] - times[0] >= 1
     assert len(proxy.requests) == 3
+
+
+def test_no_more_requests_are_in_flight_than_allowed(kubeconfig, resource, manifest, proxy, widgets):
+    all_slots_taken = threading.Barrier(3, timeout=30)
+    in_flight, answered = [], []
+
+    def answer_together():
+        all_slots_taken.wait()
+        answered.append(True)
+
+    def count(seen):
+        in_flight.append(len(in_flight) + 1 - len(answered))
+        return Linger(answer_together)
+
+    async def write():
+        async with connect(kubeconfig, max_in_flight=3) as client:
+            await asyncio.gather(*(client.create(resource, manifest(f"w{n}")) for n in range(12)))
+
+    proxy.fault = count
+    asyncio.run(write())
+    assert max(in_flight) == 3
+    assert len(widgets.names()) == 12
 
 
 @pytest.mark.parametrize("source", ["tokenFile", "exec"])
