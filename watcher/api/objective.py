@@ -18,6 +18,7 @@ class Objective(Model, frozen=True):
     goal: float | None = None
     additional_metric_names: tuple[str, ...] = ()
     metric_strategies: tuple[MetricStrategy, ...] = ()
+    step_metric_name: str = ""
 
     @property
     def metric_names(self) -> tuple[str, ...]:

@@ -3,6 +3,8 @@
 import hashlib
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from watcher.api.errors import InvalidSpecError
 from watcher.api.experiment import DEFAULT_PARALLEL_TRIALS, Experiment, ExperimentSpec, TrialTemplate
 from watcher.api.meta import DNS_LABEL, DNS_SUBDOMAIN
@@ -56,6 +58,7 @@ def read_design(experiment: Experiment, started: bool = False) -> Design:
                 objective.type,
                 objective.goal,
                 [(entry.name, entry.value) for entry in objective.metric_strategies],
+                *filter(None, [objective.step_metric_name]),
             ),
             "parameters": _fingerprint(*(parameter.meaning for parameter in space.parameters)),
             "algorithm": _fingerprint(algorithm.name, sorted(algorithm.settings.items())),
@@ -102,7 +105,7 @@ def _read_objective(objective: Objective | None) -> Objective:
                 "add it to additionalMetricNames, or remove the entry"
             )
     strategies = tuple(MetricStrategy(metric, objective.strategy(metric)) for metric in names)
-    return Objective(objective.type, name, objective.goal, objective.additional_metric_names, strategies)
+    return replace(objective, metric_strategies=strategies)
 
 
 def _check_template_settings(template: TrialTemplate | None) -> TrialTemplate:

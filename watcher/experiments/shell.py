@@ -3,6 +3,7 @@
 from watcher.api import fields
 from watcher.api.errors import InvalidSpecError
 from watcher.api.model import Json
+from watcher.kinds.primary import primary_containers
 from watcher.kinds.profiles import Profile
 
 _SHELLS = (["sh", "-c"], ["bash", "-c"])
@@ -10,13 +11,7 @@ _SHELLS = (["sh", "-c"], ["bash", "-c"])
 
 def wrap_in_shell(job: Json, profile: Profile, name: str) -> None:
     """As Katib does: join command and args with spaces, and hand that text to a shell."""
-    name = name or profile.primary_container
-    primaries = [
-        container
-        for pod in _pods(job, profile)
-        for container in (pod if name else pod[:1])
-        if not name or container.get("name") == name
-    ]
+    primaries = [each.container for each in primary_containers(job, profile, name)]
     if not primaries or not all(container.get("command") for container in primaries):
         raise InvalidSpecError(
             "spec.trialTemplate.wrapInShell needs a primary container with a command in the template: "
@@ -26,11 +21,3 @@ def wrap_in_shell(job: Json, profile: Profile, name: str) -> None:
         words = [str(word) for key in ("command.*", "args.*") for word in fields.find_all(container, key)]
         shell, words = (words[:2], words[2:]) if words[:2] in _SHELLS else (["sh", "-c"], words)
         container["command"], container["args"] = shell, [" ".join(words)]
-
-
-def _pods(job: Json, profile: Profile) -> list[list[Json]]:
-    return [
-        [container for container in fields.find_all(pod, "spec.containers.*") if isinstance(container, dict)]
-        for path in profile.pod_templates
-        for pod in fields.find_all(job, path)
-    ]

@@ -19,10 +19,10 @@ from watcher.experiments import placeholders, shell
 from watcher.experiments.design import Design
 from watcher.experiments.placeholders import OPENING, Use
 from watcher.experiments.yaml_template import parse_yaml_template
+from watcher.kinds.primary import check_primary_container
 from watcher.kinds.profiles import profile_of
-from watcher.results import check_primary_container
-from watcher.results.sidecar import Primary, check_relay
 from watcher.trials.names import label_value
+from watcher.trials.sidecar import Primary, check_relay
 
 _PARAMETERS = "spec.trialTemplate.trialParameters"
 _METADATA = re.compile(r"\$\{trialSpec\.(?:(Name|Namespace|Kind|APIVersion)|(Labels|Annotations)\[(.+)\])\}")

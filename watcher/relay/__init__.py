@@ -5,3 +5,8 @@ It runs in every such pod, so it imports nothing of the service. Its command lin
 """
 
 COMPLAINT = b"trial-watcher relay: "  # starts a line that is the relay's own, and not the job's
+
+# Event files and pushed values are printed as one JSON object a line, which maps metrics to their values as
+# text. It may also have these keys, which an older controller ignores.
+STEP_KEY = "trial-watcher/step"  # the job's own number for the step of these values
+SERIES_KEY = "trial-watcher/series"  # what stands before a tag in its full name, such as "validation/"

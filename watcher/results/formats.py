@@ -6,16 +6,16 @@ from typing import Any, Protocol
 
 import re2
 
-from watcher.api import limits
+from watcher.api import collectors, limits
 from watcher.api.errors import InvalidSpecError
 from watcher.api.objective import MetricsCollector, Objective
 from watcher.api.text import did_you_mean, quoted, shorten
-from watcher.results import numbers, sidecar
+from watcher.results import numbers
 
 Found = list[tuple[str, str]]  # names, and values as printed
 
 _PRINT_INSTEAD = "use the StdOut collector, and print each metric as name=value"
-_COLLECTORS = ("StdOut", sidecar.FILE, sidecar.EVENTS)
+_COLLECTORS = ("StdOut", collectors.FILE, collectors.EVENTS)
 _MISSING_COLLECTORS = {
     "Push": "it needs Katib's database service, which this controller does not serve",
     "Custom": "it needs Katib's database service, which this controller does not serve",
@@ -111,8 +111,8 @@ def format_of(objective: Objective, spec: MetricsCollector | None, path: str) ->
     filters = source.filter.metrics_format if source and source.filter else ()
     file_format = source.file_system_path.format if source and source.file_system_path else ""
     filters_path = f"{path}.source.filter.metricsFormat"
-    files = sidecar.files_of(spec, path)
-    if files and files.kind == sidecar.EVENTS:
+    files = collectors.files_of(spec, path)
+    if files and files.kind == collectors.EVENTS:
         if file_format:
             raise InvalidSpecError(f"{path}.source.fileSystemPath.format: event files take none; remove it")
         return JsonFormat(names, f"the scalars under {shorten(files.path, 200)}")  # as the relay prints them

@@ -3,15 +3,16 @@
 from collections.abc import Collection, Iterable
 
 from watcher.api import limits
+from watcher.api.collectors import RELAY_CONTAINER
 from watcher.api.conditions import Obstacle
 from watcher.api.labels import AGGREGATE_TO_SERVICE
 from watcher.api.reasons import Reason
 from watcher.api.text import quoted, shorten
+from watcher.kinds.primary import MESH_PROXIES
 from watcher.kube.errors import ApiError
 from watcher.relay import COMPLAINT
-from watcher.results import sidecar
 from watcher.results.ledger import Flag, Ledger
-from watcher.results.pods import MESH_PROXIES, Life, Pod
+from watcher.results.pods import Life, Pod
 from watcher.results.target import Target
 
 _GRANT = f"grant the controller %s, in a ClusterRole labelled {AGGREGATE_TO_SERVICE}=true"
@@ -79,7 +80,7 @@ def no_primary(target: Target, pods: Collection[Pod]) -> str:
     if not pods or any(target.source(pod) for pod in pods):
         return ""
     if any(target.primary_container(pod) for pod in pods):
-        return f"No primary pod has the collector's sidecar, {sidecar.CONTAINER}."
+        return f"No primary pod has the collector's sidecar, {RELAY_CONTAINER}."
     labelled = [pod for pod in pods if pod.has_labels(target.required_labels)]
     if not labelled:
         wanted = _listed(f"{name}={value}" for name, value in target.required_labels.items())

@@ -7,10 +7,8 @@ import msgspec
 from watcher.api.meta import Identified, Metadata, Owner
 from watcher.api.model import decode
 from watcher.api.times import seconds_of
+from watcher.kinds.primary import DEFAULT_CONTAINER
 
-# Injected into pods, and sometimes ahead of the user's containers.
-MESH_PROXIES = frozenset({"istio-proxy", "linkerd-proxy", "kuma-sidecar", "consul-dataplane", "envoy"})
-DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
 _NO_IMAGE = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
 _NEVER_SEEN = "ContainerStatusUnknown"
 

@@ -4,15 +4,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from watcher.api import fields, labels
-from watcher.api.errors import InvalidSpecError
+from watcher.api import labels
+from watcher.api.collectors import RELAY_CONTAINER, uses_relay
 from watcher.api.meta import GroupKind, KindRef
-from watcher.api.model import Json
-from watcher.api.text import did_you_mean, quoted, shorten
 from watcher.api.trial import JobRef, Trial
+from watcher.kinds.primary import choose_container
 from watcher.kinds.profiles import Profile
-from watcher.results import sidecar
-from watcher.results.pods import MESH_PROXIES, Container, Life, Pod
+from watcher.results.pods import Container, Life, Pod
 
 
 class Target(NamedTuple):
@@ -42,14 +40,13 @@ class Target(NamedTuple):
         """None if the Trial's spec rules this pod out."""
         if not pod.has_labels(self.required_labels):
             return None
-        if self.required_container:
-            return pod.container(self.required_container)
-        own = (container for container in pod.containers if container.name not in MESH_PROXIES)
-        return pod.container(self.usual_container) or pod.container(pod.default_container) or next(own, None)
+        names = [container.name for container in pod.containers]
+        name = choose_container(names, self.required_container, self.usual_container, pod.default_container)
+        return pod.container(name) if name else None
 
     def relay(self, pod: Pod) -> Container | None:
         """The sidecar that speaks for the primary container, if there is one."""
-        return pod.container(sidecar.CONTAINER) if self.needs_sidecar or self.made_by_katib else None
+        return pod.container(RELAY_CONTAINER) if self.needs_sidecar or self.made_by_katib else None
 
     def source(self, pod: Pod) -> Container | None:
         """The container whose log is read, with the failures that make its values void."""
@@ -90,25 +87,6 @@ def target_of(trial: Trial, job: JobRef, profile: Profile) -> Target:
         preferred_labels=() if required_labels else profile.primary_pod,
         required_container=trial.spec.primary_container_name,
         usual_container=profile.primary_container,
-        needs_sidecar=sidecar.reads_files(trial.spec.objective, trial.spec.metrics_collector),
+        needs_sidecar=uses_relay(trial.spec.objective, trial.spec.metrics_collector),
         made_by_katib=made_by_katib,
     )
-
-
-def check_primary_container(name: str, template: Json, profile: Profile, path: str) -> None:
-    """Raise InvalidSpecError if the job's pod templates have no such container. `path` is the name's."""
-    if not name or profile.job_name_label:
-        return  # then the operator makes pods that the template does not show
-    pods = [pod for place in profile.pod_templates for pod in fields.find_all(template, place)]
-    found = {
-        container
-        for pod in pods
-        for place in ("spec.containers.*.name", "spec.initContainers.*.name")
-        for container in fields.find_all(pod, place)
-        if isinstance(container, str)
-    }
-    if found and name not in found:
-        raise InvalidSpecError(
-            f"{path}: the template has no container {quoted(name)}{did_you_mean(name, found)}; "
-            f"use one of those found: {shorten(', '.join(sorted(found)), 400)}"
-        )

@@ -1,13 +1,13 @@
 """How an attempt starts and ends, for one job and for a pod group alike."""
 
 from watcher.api import labels
+from watcher.api.collectors import uses_relay
 from watcher.api.conditions import Obstacle
 from watcher.api.meta import POD
 from watcher.api.reasons import Reason, State
 from watcher.api.times import seconds_of
 from watcher.api.trial import JobRef
 from watcher.kinds.job import Job
-from watcher.results.sidecar import reads_files
 from watcher.trials.actions import Action, DeleteJobs, FinishReading, ReadJobs, ReadPods, Wait
 from watcher.trials.cleanup import release_group
 from watcher.trials.facts import Facts
@@ -157,7 +157,7 @@ def bar_to_start(draft: Draft, facts: Facts) -> Action | None:
     if obstacle := facts.access.cannot_create or facts.access.cannot_watch:
         discovery_failed = obstacle.reason == Reason.KIND_UNAVAILABLE and facts.access.resource is None
         return draft.waiting(obstacle, Wait(back_off=discovery_failed))
-    if not facts.relay_image and reads_files(draft.trial.spec.objective, draft.trial.spec.metrics_collector):
+    if not facts.relay_image and uses_relay(draft.trial.spec.objective, draft.trial.spec.metrics_collector):
         return draft.waiting(_NO_RELAY_IMAGE)
     return None
 

@@ -1,18 +1,20 @@
 """The next step for a Trial, as a pure function: no I/O and no clock."""
 
+from watcher.api.collectors import uses_relay
 from watcher.api.errors import InvalidSpecError
 from watcher.api.meta import POD
 from watcher.api.reasons import Reason, State
 from watcher.api.trial import Trial
+from watcher.kinds.primary import check_primary_container
 from watcher.kinds.profiles import Profile
-from watcher.results import check_collector, check_primary_container
-from watcher.results.sidecar import Primary, check_relay, reads_files
+from watcher.results import check_collector
 from watcher.trials import pod_group, single_job
 from watcher.trials.actions import Action, Request, Settled, Wait
 from watcher.trials.cleanup import clean_up
 from watcher.trials.facts import Facts
 from watcher.trials.manifest import template_of
 from watcher.trials.refusals import answer_refusal
+from watcher.trials.sidecar import Primary, check_relay
 from watcher.trials.status import Draft
 
 
@@ -40,7 +42,7 @@ def check_trial(trial: Trial, profile: Profile) -> None:
     template = template_of(trial)
     check_primary_container(spec.primary_container_name, template, profile, "spec.primaryContainerName")
     check_collector(spec.objective, spec.metrics_collector, "spec.metricsCollector")
-    if reads_files(spec.objective, spec.metrics_collector):
+    if uses_relay(spec.objective, spec.metrics_collector):
         primary = Primary(spec.primary_container_name, spec.primary_pod_labels)
         check_relay(spec.metrics_collector, template, profile, primary, "spec.metricsCollector")
     if trial.spec.pod_group and trial.kind != POD:

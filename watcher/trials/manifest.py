@@ -3,12 +3,13 @@
 from typing import Any
 
 from watcher.api import fields, labels
+from watcher.api.collectors import files_of
 from watcher.api.meta import TRIAL, controlled_by
 from watcher.api.model import Json
 from watcher.api.template import parse_template
 from watcher.api.trial import Trial
 from watcher.kinds.profiles import Profile
-from watcher.results import sidecar
+from watcher.trials import sidecar
 from watcher.trials.names import label_value
 
 
@@ -72,7 +73,7 @@ def member_manifest(trial: Trial, profile: Profile, group: str, size: int, index
 def with_relay(manifest: Json, trial: Trial, profile: Profile, image: str) -> Json:
     """Adds, in place, the sidecar that a file collector needs."""
     spec = trial.spec
-    if spec.objective and (files := sidecar.files_of(spec.metrics_collector, "spec.metricsCollector")):
+    if spec.objective and (files := files_of(spec.metrics_collector, "spec.metricsCollector")):
         primary = sidecar.Primary(spec.primary_container_name, spec.primary_pod_labels)
         sidecar.add_relay(manifest, profile, primary, files, spec.objective, image)
     return manifest

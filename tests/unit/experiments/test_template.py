@@ -134,6 +134,19 @@ def test_the_shell_is_an_option(wrap, command, expected):
     assert container["command"] + container.get("args", []) == expected
 
 
+@pytest.mark.parametrize(
+    ("first", "annotations"),
+    [("helper", {"kubectl.kubernetes.io/default-container": "train"}), ("envoy", {})],
+)
+def test_the_shell_goes_around_the_container_whose_log_is_read(first, annotations):
+    containers = [{"name": first, "command": ["serve"]}, {"name": "train", "command": ["train", X]}]
+    pod = {"metadata": {"annotations": annotations}, "spec": {"containers": containers}}
+    spec = {"apiVersion": "batch/v1", "kind": "Job", "spec": {"template": pod}}
+    template = template_of(manifest(template={"trialSpec": spec, "wrapInShell": True}))
+    rendered = template.job("trial", (Assignment("x", "1"),))["spec"]["template"]["spec"]["containers"]
+    assert [container["command"] for container in rendered] == [["serve"], ["sh", "-c"]]
+
+
 def test_a_trial_gets_what_was_set_and_nothing_else():
     handed = {"retryLimit": 2, "activeDeadlineSeconds": 60, "podGroup": {"size": 2}}
     objective = {"type": "maximize", "objectiveMetricName": "acc", "additionalMetricNames": ["loss"]}

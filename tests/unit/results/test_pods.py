@@ -7,8 +7,8 @@ import pytest
 from watcher.api.errors import InvalidSpecError
 from watcher.api.meta import KindRef
 from watcher.config.loading import parse_config
+from watcher.kinds.primary import check_primary_container
 from watcher.kinds.profiles import profile_of
-from watcher.results import check_primary_container
 from watcher.results.pods import Life, read_pod
 
 RUNNING = {"running": {}}

@@ -8,6 +8,7 @@ import pytest
 
 from tests.harness.katib import SIDECAR, collector
 from tests.harness.objects import batch_job, pod_spec
+from watcher.api.collectors import files_of
 from watcher.api.errors import InvalidSpecError
 from watcher.api.meta import KindRef
 from watcher.api.objective import MetricsCollector, Objective
@@ -15,8 +16,8 @@ from watcher.config.loading import parse_config
 from watcher.kinds.profiles import profile_of
 from watcher.results import check_collector
 from watcher.results.pods import Life, read_pod
-from watcher.results.sidecar import Primary, add_relay, check_relay, files_of
 from watcher.results.target import Target
+from watcher.trials.sidecar import Primary, add_relay, check_relay
 
 LOSS = Objective("minimize", "loss")
 FILE = collector("File", "/out/metrics.log")

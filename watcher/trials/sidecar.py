@@ -1,39 +1,20 @@
-"""The file collectors: which file a spec names, and the relay that goes into pods to read it. No I/O."""
+"""Puts the relay, our sidecar, into a job's pod templates for the collectors that need it. No I/O."""
 
 import posixpath
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from watcher.api import fields
+from watcher.api.collectors import EVENTS, RELAY_CONTAINER, Files, files_of
 from watcher.api.errors import InvalidSpecError
 from watcher.api.model import Json
-from watcher.api.objective import FileSystemPath, MetricsCollector, Objective
-from watcher.api.text import quoted
+from watcher.api.objective import MetricsCollector, Objective
+from watcher.kinds.primary import containers_of, primary_containers
 from watcher.kinds.profiles import Profile
-from watcher.results.pods import DEFAULT_CONTAINER, MESH_PROXIES
-
-FILE, EVENTS = "File", "TensorFlowEvent"
-CONTAINER = "metrics-logger-and-collector"  # Katib's name for it, which clients ask for
 
 _VOLUME = "trial-watcher-metrics"
-_DEFAULTS = {
-    FILE: FileSystemPath("/var/log/katib/metrics.log", "File"),
-    EVENTS: FileSystemPath("/var/log/katib/tfevent", "Directory"),
-}
 _PROGRAM_FOLDERS = ("opt", "usr", "bin", "lib", "lib64", "etc")  # a mount there could hide the relay itself
 _REQUESTS = {"cpu": "10m", "memory": "48Mi"}
 _LIMITS = {"cpu": "250m", "memory": "128Mi"}
-
-
-class Files(NamedTuple):
-    """Where a job writes its metrics."""
-
-    kind: str
-    path: str
-
-    @property
-    def folder(self) -> str:
-        return self.path if self.kind == EVENTS else posixpath.dirname(self.path)
 
 
 class Primary(NamedTuple):
@@ -41,33 +22,6 @@ class Primary(NamedTuple):
 
     container: str = ""
     labels: dict[str, str] | None = None
-
-
-def reads_files(objective: Objective | None, spec: MetricsCollector | None) -> bool:
-    return bool(objective and spec and spec.collector and spec.collector.kind in _DEFAULTS)
-
-
-def files_of(spec: MetricsCollector | None, path: str) -> Files | None:
-    """None for other collectors. `path` is where the collector stands, for InvalidSpecError."""
-    if spec is None or spec.collector is None or spec.collector.kind not in _DEFAULTS:
-        return None
-    kind = spec.collector.kind
-    default = _DEFAULTS[kind]
-    given = (spec.source and spec.source.file_system_path) or default
-    path = f"{path}.source.fileSystemPath"
-    if given.kind not in ("", default.kind):
-        raise InvalidSpecError(
-            f"{path}.kind: the {kind} collector needs {default.kind}, not {quoted(given.kind)}"
-        )
-    place = given.path or default.path
-    files = Files(kind, posixpath.normpath("/" + place.lstrip("/")))
-    names_folder = kind == FILE and place.endswith("/")
-    if not place.startswith("/") or not place.isprintable() or names_folder or files.folder == "/":
-        raise InvalidSpecError(
-            f"{path}.path: {quoted(place)} cannot be shared with the collector; give the absolute path of a "
-            f"{default.kind.lower()} in a folder that a volume can replace, such as {default.path}"
-        )
-    return files
 
 
 def check_relay(
@@ -86,9 +40,9 @@ def check_relay(
             "templates, set its podTemplates in the watcher's config"
         )
     for pod, _ in hosts:
-        if any(container.get("name") == CONTAINER for container in _containers(pod)):
+        if any(container.get("name") == RELAY_CONTAINER for container in containers_of(pod)):
             raise InvalidSpecError(
-                f"{path}: the {files.kind} collector adds a container {CONTAINER}; rename the template's"
+                f"{path}: the {files.kind} collector adds a container {RELAY_CONTAINER}; rename yours"
             )
 
 
@@ -123,7 +77,7 @@ def _relay(files: Files, objective: Objective, image: str, mount: Json) -> Json:
         names = dict.fromkeys(objective.metric_names)
         arguments = [f"--events={root}{files.path}", *(f"--metric={name}" for name in names)]
     return {
-        "name": CONTAINER,
+        "name": RELAY_CONTAINER,
         "image": image,
         "restartPolicy": "Always",
         "command": ["python3", "-m", "watcher.relay"],
@@ -181,12 +135,7 @@ def _quantity(value: Any) -> object:
 
 def _hosts(job: Json, profile: Profile, primary: Primary) -> list[tuple[Json, Json]]:
     """The pod templates that may give a primary pod, each with its primary container."""
-    hosts = [
-        (role, pod, container)
-        for path in profile.pod_templates
-        for role, pod in _templates(job, path)
-        if (container := _primary_container(pod, profile, primary.container))
-    ]
+    hosts = primary_containers(job, profile, primary.container)
     # Operators label a pod with its template's role, as in job-role=master. Other labels rule nothing out.
     label_maps = fields.find_all([pod for _, pod, _ in hosts], "*.metadata.labels")
     written = {name for labels in label_maps if isinstance(labels, dict) for name in labels}
@@ -195,40 +144,6 @@ def _hosts(job: Json, profile: Profile, primary: Primary) -> list[tuple[Json, Js
         if chosen := [(pod, container) for role, pod, container in hosts if role and role in roles]:
             return chosen
     return [(pod, container) for _, pod, container in hosts]
-
-
-def _templates(job: Json, path: str) -> Iterator[tuple[str, Json]]:
-    """Each with its role: the key or the name of the item that the path's first * stands for."""
-    above, star, below = path.partition(".*")
-    items: list[tuple[Any, Any]] = []
-    for parent in fields.find_all(job, above):
-        if not star:
-            items.append(("", parent))
-        elif isinstance(parent, dict):
-            items += parent.items()
-        elif isinstance(parent, list):
-            items += [(next(fields.find_all(item, "name"), ""), item) for item in parent]
-    for role, item in items:
-        pods = fields.find_all(item, below.removeprefix("."))
-        yield from ((str(role).lower(), pod) for pod in pods if isinstance(pod, dict))
-
-
-def _primary_container(pod: Json, profile: Profile, required: str) -> Json | None:
-    """The same choice that `Target` makes in the pod."""
-    containers = _containers(pod)
-    annotations = next(fields.find_all(pod, "metadata.annotations"), None)
-    default = annotations.get(DEFAULT_CONTAINER) if isinstance(annotations, dict) else None
-    own = [each.get("name") for each in containers if str(each.get("name")) not in MESH_PROXIES]
-    for name in [required] if required else [profile.primary_container, default, *own[:1]]:
-        for container in containers:
-            if name and container.get("name") == name:
-                return container
-    return None
-
-
-def _containers(pod: Json) -> list[Json]:
-    found = (*fields.find_all(pod, "spec.containers.*"), *fields.find_all(pod, "spec.initContainers.*"))
-    return [container for container in found if isinstance(container, dict)]
 
 
 def _is_mounted_at(mount: Any, folder: str) -> bool:

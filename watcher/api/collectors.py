@@ -1,0 +1,59 @@
+"""The kinds of metrics collector, and the files that a collector's spec names."""
+
+import posixpath
+from typing import NamedTuple
+
+from watcher.api.errors import InvalidSpecError
+from watcher.api.objective import FileSystemPath, MetricsCollector, Objective
+from watcher.api.text import quoted
+
+STDOUT, FILE, EVENTS, PUSH = "StdOut", "File", "TensorFlowEvent", "Push"
+RELAY_CONTAINER = "metrics-logger-and-collector"  # Katib's name for the sidecar, which clients ask for
+
+_DEFAULTS = {
+    FILE: FileSystemPath("/var/log/katib/metrics.log", "File"),
+    EVENTS: FileSystemPath("/var/log/katib/tfevent", "Directory"),
+}
+
+
+class Files(NamedTuple):
+    """Where a job writes its metrics."""
+
+    kind: str
+    path: str
+
+    @property
+    def folder(self) -> str:
+        return self.path if self.kind == EVENTS else posixpath.dirname(self.path)
+
+
+def collector_kind(spec: MetricsCollector | None) -> str:
+    return (spec.collector.kind if spec and spec.collector else "") or STDOUT
+
+
+def uses_relay(objective: Objective | None, spec: MetricsCollector | None) -> bool:
+    """True if the values reach us through the log of a sidecar, and not of the job's own container."""
+    return objective is not None and collector_kind(spec) in (FILE, EVENTS, PUSH)
+
+
+def files_of(spec: MetricsCollector | None, path: str) -> Files | None:
+    """None for other collectors. `path` is where the collector stands, for InvalidSpecError."""
+    if spec is None or spec.collector is None or spec.collector.kind not in _DEFAULTS:
+        return None
+    kind = spec.collector.kind
+    default = _DEFAULTS[kind]
+    given = (spec.source and spec.source.file_system_path) or default
+    path = f"{path}.source.fileSystemPath"
+    if given.kind not in ("", default.kind):
+        raise InvalidSpecError(
+            f"{path}.kind: the {kind} collector needs {default.kind}, not {quoted(given.kind)}"
+        )
+    place = given.path or default.path
+    files = Files(kind, posixpath.normpath("/" + place.lstrip("/")))
+    names_folder = kind == FILE and place.endswith("/")
+    if not place.startswith("/") or not place.isprintable() or names_folder or files.folder == "/":
+        raise InvalidSpecError(
+            f"{path}.path: {quoted(place)} cannot be shared with the collector; give the absolute path of a "
+            f"{default.kind.lower()} in a folder that a volume can replace, such as {default.path}"
+        )
+    return files
