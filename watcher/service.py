@@ -127,7 +127,7 @@ class Service:
 
     def _reconfigure(self, config: Config) -> None:
         self._trial_controller.kinds.reconfigure(config)
-        self._trial_controller.results.set_idle_seconds(config.idle_seconds)
+        self._trial_controller.results.reconfigure(config)
         self._experiment_controller.reconfigure(config)
 
     def _missing_catalog(self) -> str:

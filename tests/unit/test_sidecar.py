@@ -15,8 +15,8 @@ from watcher.api.objective import MetricsCollector, Objective
 from watcher.config.loading import parse_config
 from watcher.kinds.profiles import profile_of
 from watcher.results import check_collector
-from watcher.results.pods import Life, read_pod
-from watcher.results.target import Target
+from watcher.results.pods.state import Life, read_pod
+from watcher.results.pods.target import Target
 from watcher.trials.sidecar import Primary, add_relay, check_relay
 
 LOSS = Objective("minimize", "loss")
@@ -169,5 +169,5 @@ def test_the_sidecars_log_counts_unless_the_job_fails_or_it_will_be_copied_again
             "initContainerStatuses": [{"name": SIDECAR, "state": state(relay)}],
         },
     }
-    source = Target("ns", None, needs_sidecar=True).source(read_pod(json.dumps(pod).encode()))
-    assert (source.name, source.life, bool(source.failure)) == (SIDECAR, life, is_void)
+    source = Target("ns", None, needs_sidecar=True).logged_run(read_pod(json.dumps(pod).encode()))
+    assert (source.container.name, source.container.life, bool(source.failure)) == (SIDECAR, life, is_void)

@@ -6,12 +6,13 @@ import msgspec
 from msgspec import Meta
 from msgspec.structs import replace
 
-from watcher.api.conditions import Condition, Conditions
+from watcher.api.conditions import Condition, Conditions, Obstacle
 from watcher.api.meta import Envelope, Identified
 from watcher.api.model import NULL, Model, decode, read
 from watcher.api.objective import MetricsCollector, Objective
 from watcher.api.reasons import State
 from watcher.api.results import Observation
+from watcher.api.stored import read_status
 from watcher.api.trial import Assignment, Count, PodGroup, Seconds
 
 INTERNAL_VERSION = 1
@@ -68,6 +69,7 @@ class TrialTemplate(Model, frozen=True):
     success_condition: str = ""
     failure_condition: str = ""
     retain: bool = False
+    retain_on_failure: bool = False
     retry_limit: Count = 0
     active_deadline_seconds: Seconds | None = None
     pod_group: PodGroup | None = None
@@ -147,6 +149,7 @@ class Experiment(Identified, frozen=True):
     unknown_keys: tuple[str, ...] = ()
     terminating: bool = False
     has_foreign_status: bool = False
+    too_new: Obstacle | None = None  # set if a newer release wrote the status
 
     @property
     def internal(self) -> Internal:
@@ -161,6 +164,7 @@ def read_experiment(raw: bytes | msgspec.Raw) -> Experiment:
     spec, errors, unknown_keys = read(envelope.spec, ExperimentSpec, "spec")
     if template := spec.trial_template:
         spec = replace(spec, trial_template=replace(template, trial_spec=template.trial_spec.copy()))
+    status, too_new = read_status(envelope.status, ExperimentStatus)
     return Experiment(
         key=metadata.key,
         uid=metadata.uid,
@@ -168,11 +172,12 @@ def read_experiment(raw: bytes | msgspec.Raw) -> Experiment:
         generation=metadata.generation,
         labels=metadata.labels,
         spec=spec,
-        status=read(envelope.status, ExperimentStatus, "status").value,
+        status=status,
         errors=errors,
         unknown_keys=unknown_keys,
         terminating=metadata.deletion_timestamp is not None,
         has_foreign_status=metadata.has_foreign_status,
+        too_new=too_new,
     )
 
 

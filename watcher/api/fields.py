@@ -9,6 +9,7 @@ from watcher.api.model import Json
 ROOT = "."
 _NAME = r"[A-Za-z_][-A-Za-z0-9_]*"
 SPEC_FIELD = re.compile(rf"spec(\.{_NAME})+")
+STATUS_PATH = re.compile(rf"status(\.({_NAME}|\*))*")
 WILDCARD_PATH = re.compile(rf"\.|{_NAME}(\.({_NAME}|\*))*")
 
 

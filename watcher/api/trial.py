@@ -8,18 +8,20 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from watcher.api import katib, limits
-from watcher.api.conditions import Conditions, holds
+from watcher.api.conditions import Conditions, Obstacle, holds
 from watcher.api.errors import InvalidSpecError
 from watcher.api.labels import SUSPENDED_BY_EXPERIMENT
 from watcher.api.meta import EXPERIMENT, Envelope, Identified, KindRef, Owner
 from watcher.api.model import NULL, LooseText, Model, decode, read
 from watcher.api.objective import MetricsCollector, Objective
 from watcher.api.reasons import FINAL_STATES, State
-from watcher.api.results import Observation, Progress
+from watcher.api.results import Failure, Observation, Progress
 from watcher.api.rules import check_rule
+from watcher.api.stored import read_status, upgrade_trial_from_1
 from watcher.api.template import kind_of
 
-INTERNAL_VERSION = 1
+_UPGRADES = (upgrade_trial_from_1,)
+INTERNAL_VERSION = len(_UPGRADES) + 1
 _RULE_FIELDS = (
     ("success_condition", "spec.successCondition"),
     ("failure_condition", "spec.failureCondition"),
@@ -44,6 +46,7 @@ class TrialSpec(Model, frozen=True):
     success_condition: str = ""
     failure_condition: str = ""
     retain_run: bool = False
+    retain_on_failure: bool = False
     objective: Objective | None = None
     parameter_assignments: tuple[Assignment, ...] = ()
     metrics_collector: MetricsCollector | None = None
@@ -90,16 +93,18 @@ class PodGroupStatus(Model, frozen=True):
 
 
 class Internal(Model, frozen=True):
-    """Bookkeeping that is not for clients."""
+    """Bookkeeping that is not for clients. A change of its shape needs an upgrade in `stored`."""
 
     version: int
     template_hash: str = ""
-    template: str = ""  # runSpec as first used, kept only if more jobs or pods may be made from it
+    template: str = ""  # packed runSpec as first used, kept only if more jobs or pods may be made from it
     ttl: Any = None  # the template's TTL, held back until the result is stored
     paused: str = ""  # uid of the job or Workload that we suspended
     adopted: str = ""  # uid of the job, if Katib may have made it
     members: tuple[Member, ...] = ()
     progress: Progress | None = None
+    watch_pods: bool = False  # the job may delete a failed pod, so its failures must be seen as they happen
+    last_failure: Failure | None = None  # becomes `status.failure` if the job fails
 
 
 class TrialStatus(Model, frozen=True):
@@ -113,6 +118,7 @@ class TrialStatus(Model, frozen=True):
     active_seconds: float = 0
     active_since: str | None = None
     pod_group: PodGroupStatus | None = None
+    failure: Failure | None = None
     internal: Internal | None = None
 
     @property
@@ -134,6 +140,8 @@ class Trial(Identified, frozen=True):
     terminating: bool = False
     has_foreign_status: bool = False
     has_katibs_finalizer: bool = False
+    too_new: Obstacle | None = None  # set if a newer release wrote the status
+    authored_bytes: int = 0  # of the spec, the labels and the annotations
 
     @property
     def internal(self) -> Internal:
@@ -145,7 +153,7 @@ def read_trial(raw: bytes | msgspec.Raw) -> Trial:
     envelope: Envelope = decode(raw, Envelope)
     metadata = envelope.metadata
     spec, errors, unknown_keys = read(envelope.spec, TrialSpec, "spec")
-    status = read(envelope.status, TrialStatus, "status").value
+    status, too_new = read_status(envelope.status, TrialStatus, _UPGRADES)
     outcome = status.outcome
     template = bytes(spec.run_spec)
 
@@ -165,7 +173,7 @@ def read_trial(raw: bytes | msgspec.Raw) -> Trial:
         except InvalidSpecError as error:
             errors = (*errors, str(error))
             spec = replace(spec, **{attribute: ""})
-    if any(error.startswith("spec.retainRun") for error in errors):
+    if any(error.startswith(("spec.retainRun", "spec.retainOnFailure")) for error in errors):
         spec = replace(spec, retain_run=True)  # in doubt, delete nothing
     needs_template = outcome is None and (status.job is None or spec.retry_limit > 0)
     owner = metadata.controller
@@ -186,6 +194,8 @@ def read_trial(raw: bytes | msgspec.Raw) -> Trial:
         terminating=metadata.deletion_timestamp is not None,
         has_foreign_status=metadata.has_foreign_status,
         has_katibs_finalizer=not katib.FINALIZERS.isdisjoint(metadata.finalizers),
+        too_new=too_new,
+        authored_bytes=len(envelope.spec) + len(metadata.annotations) + len(str(metadata.labels)),
     )
 
 

@@ -1,5 +1,7 @@
 """Trials and Experiments as `-o json` and the exports show them. Keys may be added, but never changed."""
 
+import msgspec
+
 from watcher.api.conditions import Conditions, holds
 from watcher.api.experiment import Experiment
 from watcher.api.model import Json
@@ -31,6 +33,7 @@ def trial_record(trial: Trial) -> Json:
         "parameters": {each.name: each.value for each in trial.spec.parameter_assignments},
         "objectiveValue": score.text if score else None,
         "metrics": metrics_of(status.observation),
+        "failure": msgspec.to_builtins(status.failure),
     }
 
 

@@ -1,6 +1,6 @@
 """YAML and JSON files as people save them, with the line of every value for error messages."""
 
-import codecs
+import json
 import math
 import re
 from collections.abc import Iterator
@@ -60,16 +60,11 @@ def load_documents(content: bytes | str) -> list[Document]:
 
 
 def decode_text(content: bytes) -> str:
-    encoding = "utf-8"
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    elif b"\0" in content[:2]:
-        encoding = "utf-16-be" if content[0] == 0 else "utf-16-le"
     try:
-        return content.decode(encoding)
+        return content.decode(json.detect_encoding(content))  # YAML has the same encodings as JSON
     except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise DocumentError(line, f"is not {encoding.upper()} text: save the file as UTF-8") from None
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise DocumentError(line, f"is not {error.encoding.upper()} text: save the file as UTF-8") from None
 
 
 def _roots(loader: yaml.SafeLoader) -> Iterator[yaml.Node]:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from watcher.api import limits
 from watcher.api.errors import InvalidSpecError
-from watcher.api.fields import SPEC_FIELD, WILDCARD_PATH
+from watcher.api.fields import SPEC_FIELD, STATUS_PATH, WILDCARD_PATH
 from watcher.api.meta import DNS_LABEL, DNS_SUBDOMAIN, KIND_NAME, GroupKind
 from watcher.api.model import read
 from watcher.api.rules import check_rule
@@ -72,6 +72,7 @@ def config_from(value: Any) -> Config:
         stall_seconds=_seconds(file.stall_timeout, "stallTimeout"),
         excluded_namespaces=_namespaces(file.excluded_namespaces, "excludedNamespaces"),
         template_namespaces=_namespaces(file.template_namespaces, "templateNamespaces"),
+        failure_log_lines=file.failure_log_lines,
         kinds=_kinds(file.kinds),
     )
 
@@ -139,6 +140,7 @@ def _check_settings(settings: KindSettings, path: str) -> None:
 
     field = (SPEC_FIELD, "a field of the spec, such as spec.runPolicy.suspend")
     wildcard = (WILDCARD_PATH, "a dotted path, such as spec.replicaSpecs.*.template")
+    in_status = (STATUS_PATH, "a dotted path into the status, such as status.metrics")
     shapes = {
         "suspend": (settings.suspend, field),
         "suspendRequires": (settings.suspend_requires, field),
@@ -148,6 +150,8 @@ def _check_settings(settings: KindSettings, path: str) -> None:
         "podTemplates": (settings.pod_templates, wildcard),
         "podLabels": (settings.pod_labels, (_MAP_PATH, "a dotted path, such as spec.podMetadata.labels")),
         "nameSuffixes": (settings.name_suffixes, wildcard),
+        "statusMetrics": (settings.status_metrics, in_status),
+        "succeededPods": (settings.succeeded_pods, in_status),
         "jobNameLabel": (settings.job_name_label, (_LABEL_NAME, "the name of a label")),
     }
     for key, (value, (pattern, description)) in shapes.items():

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
+from watcher.api import limits
 from watcher.api.meta import GroupKind
 from watcher.api.model import Model
 
@@ -28,6 +29,8 @@ class KindSettings(Model, frozen=True):
     job_name_label: str | None = None
     primary_pod: tuple[dict[str, str], ...] | None = None
     primary_container: str | None = None
+    status_metrics: str | None = None
+    succeeded_pods: str | None = None
     max_name_length: Annotated[int, Meta(ge=12, le=253)] | None = None
     name_format: Literal["subdomain", "label"] | None = None
     name_suffixes: str | None = None
@@ -45,6 +48,7 @@ class ConfigFile(Model, frozen=True):
     stall_timeout: str | float = "1m"
     excluded_namespaces: tuple[str, ...] = ("kube-system", "trial-watcher")
     template_namespaces: tuple[str, ...] = ("kubeflow",)
+    failure_log_lines: Annotated[int, Meta(ge=0, le=limits.LOG_TAIL_LINES)] = 20
     kinds: tuple[str | KindEntry, ...] = ()
 
 
@@ -57,6 +61,7 @@ class Config:
     stall_seconds: float
     excluded_namespaces: frozenset[str]
     template_namespaces: frozenset[str]
+    failure_log_lines: int
     kinds: dict[GroupKind, KindEntry] = field(default_factory=dict)  # by folded name
 
     def entry(self, kind: GroupKind) -> KindEntry | None:

@@ -134,6 +134,8 @@ class ExperimentController:
         if new:
             if new.status.ending is None:
                 self._unfinished.add(new.uid)
+            if new.too_new and not (old and old.too_new):
+                self._events.warn(EXPERIMENT, new, new.too_new)
             self._queue.add(new.key, urgent=self._experiments.synced)
         elif old:
             self._runs.pop(old.uid, None)
@@ -141,7 +143,7 @@ class ExperimentController:
 
     async def _reconcile(self, key: Key) -> Requeue | None:
         experiment = self._experiments.get(key)
-        if experiment is None or experiment.terminating:
+        if experiment is None or experiment.terminating or experiment.too_new:
             self._templates.release(key)
             return None
         run = self._runs.get(experiment.uid) or self._begin(experiment)
@@ -203,6 +205,8 @@ class ExperimentController:
         return await run.maker.start(experiment, decided.start, tracker.proposals, template, is_current)
 
     async def _patch(self, trial: Trial, change: Json) -> None:
+        if trial.too_new:
+            return
         try:
             raw = await self._client.patch(TRIALS, trial, change)
         except PermanentError as error:

@@ -6,7 +6,7 @@ from collections.abc import Hashable
 
 from watcher.api import limits
 from watcher.api.experiment import Point
-from watcher.experiments.packing import pack, unpack
+from watcher.api.packing import pack, unpack
 from watcher.experiments.space import Space
 
 

@@ -3,17 +3,19 @@
 Outcomes are also stored in the Experiment's status, so a finished Trial counts even after it is deleted.
 """
 
+import sys
 from bisect import bisect_left, insort
 from collections import Counter, defaultdict
 
 from watcher.api import limits
 from watcher.api.conditions import Condition, holds
 from watcher.api.experiment import Experiment, OptimalTrial
+from watcher.api.packing import pack, unpack
 from watcher.api.reasons import State
 from watcher.api.trial import Trial
 from watcher.experiments.naming import Names
-from watcher.experiments.packing import pack, unpack
 from watcher.experiments.score import score_of
+from watcher.results.warnings import about_printing
 
 PENDING = State.CREATED  # the bucket of every Trial that neither runs nor has finished
 
@@ -41,6 +43,7 @@ class Ledger:
         self._slots = bytearray()  # by index: vacant, active, or an outcome's letter
         self._adopted: dict[str, int] = {}  # the same by name, for Trials that have no index
         self._listed: defaultdict[State, list[tuple[int, str]]] = defaultdict(list)
+        self._warnings: list[tuple[tuple[int, str], str]] = []  # of Trials, by their place
         self._absorbed = ("", "")
         self.absorb(experiment)
 
@@ -59,6 +62,11 @@ class Ledger:
     @property
     def adopted(self) -> int:
         return len(self._adopted)
+
+    @property
+    def warning(self) -> str:
+        """What is wrong with the way the jobs report, as the first Trial that shows it says. Often empty."""
+        return next((f"{name}: {text}" for (_, name), text in self._warnings), "")
 
     def count(self, bucket: State) -> int:
         return self.outcomes[bucket] if bucket in _LETTERS else len(self._listed[bucket])
@@ -112,6 +120,9 @@ class Ledger:
         position = bisect_left(entries, entry)
         if entries[position : position + 1] == [entry]:
             del entries[position]
+        position = bisect_left(self._warnings, (entry, ""))
+        if position < len(self._warnings) and self._warnings[position][0] == entry:
+            del self._warnings[position]
         if trial.name in self.active:
             self._deactivate(trial.name)
             self._set(trial.name, _VACANT)
@@ -120,6 +131,9 @@ class Ledger:
         if trial.outcome is None and self.has_finished(trial.name):
             return  # an outcome is never undone, whatever a stale copy says
         insort(self._listed[_bucket(trial)], self.place_of(trial))
+        objective, progress = trial.spec.objective, trial.internal.progress
+        if objective and progress and (warnings := about_printing(objective, progress)):
+            insort(self._warnings, (self.place_of(trial), sys.intern(" ".join(warnings))))
         if trial.outcome is not None:
             self._finish(trial.name, trial.outcome)
             self._note_result(trial)

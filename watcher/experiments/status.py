@@ -9,6 +9,7 @@ from watcher.experiments.ledger import PENDING, Ledger
 from watcher.experiments.plan import Plan
 
 _UNKNOWN_KEYS_SHOWN = 10
+_FROM_A_TRIAL = ". Warning from Trial "
 
 
 def status_of(
@@ -49,7 +50,8 @@ def _conditions(
     experiment: Experiment, ledger: Ledger, plan: Plan, setback: Obstacle | None, now: float
 ) -> Conditions:
     before = experiment.status
-    ending, warning = plan.ending, _warning(experiment)
+    of_trials = f"{_FROM_A_TRIAL}{ledger.warning}" if ledger.warning else ""
+    ending, warning = plan.ending, _warning(experiment) + of_trials
     lifted = {State.SUCCEEDED, State.FAILED} - {ending and ending.state}
     conditions = tuple(entry for entry in before.conditions if entry.type not in lifted)
 
@@ -68,8 +70,14 @@ def _conditions(
         for kind in (State.RESTARTING, State.SUSPENDED, State.RUNNING):
             if entry := find(conditions, kind):
                 put(kind, False, entry.reason, "Experiment has ended")
-        suffix = warning if ending.reason == Reason.INVALID_SPEC else ""
-        put(ending.state, True, ending.reason, ending.message + suffix)
+        suffix = warning if ending.reason == Reason.INVALID_SPEC else of_trials
+        # A recorded ending has the warning already, and keeps it when the Trials are deleted.
+        put(
+            ending.state,
+            True,
+            ending.reason,
+            ending.message + ("" if _FROM_A_TRIAL in ending.message else suffix),
+        )
     elif experiment.spec.suspend:
         put(State.RUNNING, False, Reason.SUSPENDED, "Experiment is suspended")
         put(State.SUSPENDED, True, Reason.SUSPENDED, f"spec.suspend is true; unset it to go on{warning}")

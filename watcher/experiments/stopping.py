@@ -1,13 +1,15 @@
 """Early stopping, from the histories that Trials keep in their status.
 
-A step is one reported value of the objective. Each stored step is judged once, when it is first seen,
-and the newest one again whenever there is more to compare it with.
+Steps are counted from 1, unless `objective.stepMetricName` numbers them. Each stored step is judged once,
+when it is first seen, and the newest one again whenever there is more to compare it with.
 """
 
 import statistics
 from bisect import bisect_left, bisect_right, insort
 from collections import deque
 from collections.abc import Iterator
+
+from msgspec.structs import replace
 
 from watcher.api.objective import Objective
 from watcher.api.reasons import State
@@ -100,8 +102,7 @@ class _HalvingRule(_Rule):
             losses = self._losses.get(rung, [])
             if rung < since or len(losses) < self.required:
                 continue
-            # Where the rung's own step was thinned out, the doubt goes in the Trial's favour.
-            best = self.best_loss(history[bisect_left(history, rung, key=_step)])
+            best = self.best_loss(_standing_at(history, rung))
             cutoff = losses[max(len(losses) // self._factor, 1) - 1]
             if best > cutoff:
                 return f"at step {rung}, {self.shown(best)} trails the cut-off {self.shown(cutoff)}", 0
@@ -119,7 +120,7 @@ class Stopper:
     def __init__(self, algorithm: Algorithm, objective: Objective, trials: list[Trial]) -> None:
         self.algorithm = algorithm
         self._rule = (_HalvingRule if algorithm.name == "asha" else _MedianRule)(algorithm, objective)
-        self._metric = objective.objective_metric_name
+        self._objective = objective
         self._running: dict[str, Trial] = {}
         self._unjudged: set[str] = set()
         self._since: dict[str, int] = {}
@@ -155,8 +156,15 @@ class Stopper:
         self._unjudged.discard(name)
 
     def _history(self, trial: Trial) -> History:
-        progress = trial.internal.progress
-        return progress.history.get(self._metric, ()) if progress else ()
+        progress, name = trial.internal.progress, self._objective.objective_metric_name
+        if progress is None:
+            return ()
+        history = progress.history.get(name, ())
+        if trial.outcome is None and progress.series_of(name).is_revised:
+            history = history[:-1]  # that step is still under way
+        if self._objective.step_metric_name or not (history and history[-1].count):
+            return history
+        return tuple(replace(point, step=point.ordinal, count=0) for point in history)
 
 
 def _step(point: Point) -> int:
@@ -166,3 +174,9 @@ def _step(point: Point) -> int:
 def _at_or_before(history: History, step: int) -> Point | None:
     position = bisect_right(history, step, key=_step)
     return history[position - 1] if position else None
+
+
+def _standing_at(history: History, step: int) -> Point:
+    """The newest point up to `step`. If it may have been thinned out, the next, in the Trial's favour."""
+    before, after = _at_or_before(history, step), history[bisect_left(history, step, key=_step)]
+    return before if before and before.ordinal + 1 == after.ordinal else after

@@ -95,6 +95,7 @@ class Template:
             success_condition=settings.success_condition,
             failure_condition=settings.failure_condition,
             retain_run=settings.retain,
+            retain_on_failure=settings.retain_on_failure,
             objective=self._design.objective,
             parameter_assignments=point,
             metrics_collector=MetricsCollector(kind, collector.source),

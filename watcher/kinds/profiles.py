@@ -57,9 +57,16 @@ class Profile:
     job_name_label: str = ""
     primary_pod: tuple[dict[str, str], ...] = ()
     primary_container: str = ""
+    status_metrics: str = ""
+    succeeded_pods: str = ""
     max_name_length: int = 63  # operators put a job's name in a label
     name_format: str = "subdomain"
     name_suffixes: str = ""
+
+    @property
+    def marks_pods(self) -> bool:
+        """True if the job's pods can be selected by a label."""
+        return bool(self.job_name_label or self.pod_templates or self.pod_labels)
 
     @property
     def cached_fields(self) -> tuple[str, ...]:

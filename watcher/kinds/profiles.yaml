@@ -8,6 +8,7 @@ kinds:
     ttl: spec.ttlSecondsAfterFinished
     podTemplates: spec.template
     primaryPod: [{batch.kubernetes.io/job-completion-index: "0"}]
+    succeededPods: status.succeeded
 
   - kind: Pod
     success: status.[@this].#(phase=="Succeeded")#
@@ -27,6 +28,7 @@ kinds:
     primaryPod:
       - {training.kubeflow.org/job-role: master}
     primaryContainer: pytorch
+    succeededPods: status.replicaStatuses.*.succeeded
     nameFormat: label
     maxNameLength: 52 # each pod gets a Service named NAME-worker-999
 
@@ -78,6 +80,7 @@ kinds:
       - {jobset.sigs.k8s.io/replicatedjob-name: launcher, batch.kubernetes.io/job-completion-index: "0"}
       - {jobset.sigs.k8s.io/replicatedjob-name: node, batch.kubernetes.io/job-completion-index: "0"}
     primaryContainer: node
+    statusMetrics: status.trainerStatus.metrics
     nameFormat: label
     maxNameLength: 33 # its JobSet may name pods NAME-dataset-initializer-0-0-xxxxx
 

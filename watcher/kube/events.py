@@ -3,6 +3,7 @@
 import asyncio
 import time
 
+from watcher.api.conditions import Obstacle
 from watcher.api.labels import FIELD_MANAGER
 from watcher.api.meta import Identified, KindRef
 from watcher.api.model import Json
@@ -53,6 +54,11 @@ class EventRecorder:
             self._pending.put_nowait(event)
         except asyncio.QueueFull:
             metrics.EVENTS_DROPPED.inc()
+
+    def warn(self, kind: KindRef, about: Identified, obstacle: Obstacle) -> None:
+        """Tell of an obstacle that cannot be written to the object's status."""
+        log.warning("object is left alone", kind=kind.kind, name="/".join(about.key), why=obstacle.message)
+        self.record(kind, about, *obstacle, warning=True)
 
     async def run(self) -> None:
         await asyncio.gather(*(self._send() for _ in range(_SENDERS)))

@@ -1,5 +1,14 @@
-"""What training jobs report: following their logs, and turning the text into observations."""
+"""What training jobs report: their metrics, and why they failed.
 
-from watcher.results.formats import check_collector
+    Collector ── one AttemptResults for each running Trial
+                   ├── JobPods        the pods that are proven to be the job's
+                   ├── sources        LogSource and JobStatusSource, which add values to the Series
+                   ├── Series         summaries and curves
+                   └── FailureFinder  the container that made the job fail
+
+The Trial controller asks the Collector for a Report, and stores what it says in the Trial's status.
+"""
+
+from watcher.results.parsing.formats import check_collector
 
 __all__ = ["check_collector"]

@@ -1,18 +1,21 @@
-"""The metrics of all running Trials: one tracker each, fed by pod informers that start on first use."""
+"""The results of all running Trials. Pod informers, which they share, start on first use."""
 
 import asyncio
 from collections.abc import Callable, Collection
 from functools import partial
-from typing import NamedTuple
+from typing import Any
 
+from watcher.api import fields
 from watcher.api.conditions import Obstacle
 from watcher.api.errors import InvalidSpecError
-from watcher.api.meta import Key
-from watcher.api.objective import MetricsCollector, Objective
+from watcher.api.meta import POD, Key
+from watcher.api.model import decode
 from watcher.api.reasons import Reason
 from watcher.api.results import Report
 from watcher.api.trial import JobRef, Trial
+from watcher.config.schema import Config
 from watcher.kinds.catalog import Catalog
+from watcher.kinds.job import Job
 from watcher.kinds.profiles import Profile
 from watcher.kube.client import Client
 from watcher.kube.informer import Informer
@@ -20,104 +23,120 @@ from watcher.kube.pool import InformerPool
 from watcher.kube.resource import PODS
 from watcher.kube.scope import Scope
 from watcher.kube.watch import Selection
-from watcher.results.formats import format_of
-from watcher.results.ledger import Ledger
-from watcher.results.owners import Owners
-from watcher.results.pods import Pod, read_pod
-from watcher.results.target import Target, group_name, target_of
-from watcher.results.tracker import PUBLISH_SECONDS, Shared, Tracker
-from watcher.results.turns import Turns
+from watcher.results.attempt import PUBLISH_SECONDS, AttemptResults, Shared, Subject
+from watcher.results.logs.turns import Turns
+from watcher.results.pods.job_pods import Services
+from watcher.results.pods.owners import Owners
+from watcher.results.pods.state import Pod, read_pod
+from watcher.results.pods.target import group_name, target_of
 from watcher.telemetry.probes import Health
 
 _PUBLICATIONS_PER_SECOND = 25  # of new values, by all Trials together; each is a write
-
-
-class _Subject(NamedTuple):
-    """What a tracker was made for. When any of it changes, a new one carries on from status."""
-
-    trial_uid: str
-    job: JobRef
-    objective: Objective
-    collector: MetricsCollector | None
-    target: Target
+_NOTHING_YET = Report()
 
 
 class Collector:
+    """Calls `wake` with a Trial's key when its Report has changed."""
+
     def __init__(
         self,
         client: Client,
         catalog: Catalog,
         scope: Scope,
         health: Health,
-        idle_seconds: float,
+        config: Config,
         wake: Callable[[Key], None],
     ) -> None:
+        services = Services(client, health, Owners(client, catalog, health))
         self._shared = Shared(
-            client, health, Owners(client, catalog, health), Turns(), self._next_publication
+            services, Turns(), self._next_publication, lambda: self._config.failure_log_lines
         )
+        self._config = config
         self._scope = scope
         self._wake = wake
-        self._pool: InformerPool[Pod, Key] = InformerPool(health, self._build, idle_seconds)
-        self._trackers: dict[Key, tuple[_Subject, Tracker]] = {}
-        self._audiences: dict[tuple[str, str], set[Tracker]] = {}  # by label and group of pods
+        self._pool: InformerPool[Pod, Key] = InformerPool(health, self._build, config.idle_seconds)
+        self._attempts: dict[Key, AttemptResults] = {}
+        self._audiences: dict[tuple[str, str], set[AttemptResults]] = {}  # by label and group of pods
         self._last_publication = 0.0
 
-    def report(self, trial: Trial, profile: Profile, owned_uids: Collection[str]) -> Report | None:
-        """Start or go on collecting, with no request of its own. The Trial is woken when this changes."""
-        objective, job = trial.spec.objective, _running_job(trial)
-        if objective is None or job is None:
+    def report(
+        self, trial: Trial, profile: Profile, jobs: Collection[Job], has_failed: bool = False
+    ) -> Report:
+        """Start or go on collecting, with no request of its own. `jobs` are those that the Trial owns.
+
+        With `has_failed`, also look for the cause. A Trial that has no objective, and whose job keeps its
+        failed pods, costs nothing until then.
+        """
+        job, results = _running_job(trial), self._attempts.get(trial.key)
+        is_watched = bool(trial.spec.objective or trial.internal.watch_pods)
+        if job is None or not (is_watched or has_failed or results):
             self.forget(trial.key)
-            return Report() if objective else None
-        subject = _Subject(
-            trial.uid, job, objective, trial.spec.metrics_collector, target_of(trial, job, profile)
+            return _NOTHING_YET
+        spec, target = trial.spec, target_of(trial, job, profile)
+        subject = Subject(
+            trial.uid, job, spec.objective, spec.metrics_collector, target, profile.status_metrics
         )
-        known, tracker = self._trackers.get(trial.key, (None, None))
-        if tracker is None or known != subject:
+        is_new = results is None or results.subject != subject
+        if results is None or is_new:
             self.forget(trial.key)
             try:
-                tracker = self._start(trial, subject)
+                results = self._start(trial, subject, is_watched)
             except InvalidSpecError as error:
-                return Report(obstacle=Obstacle(Reason.LOGS_UNAVAILABLE, f"No log is read: {error}."))
+                self._pool.release(trial.key)
+                obstacle = Obstacle(Reason.LOGS_UNAVAILABLE, f"No log is read: {error}.")
+                return Report(obstacle=obstacle, failure_is_sought=True, failure_is_final=True)
         # A group has no uid: its pods are jobs themselves.
         members = (member.uid for member in trial.internal.members if member.uid)
-        tracker.own({job.uid} if job.uid else {*owned_uids, *members})
-        if trial.spec.stop:
-            tracker.refresh()  # the last chance to store what was read
-        return tracker.report
+        results.pods.own({job.uid} if job.uid else {*(each.uid for each in jobs), *members})
+        for each in jobs:
+            results.job_changed(each)
+        if has_failed:
+            results.job_failed()
+        if is_new or spec.stop:  # a stop is the last chance to store what was read
+            results.refresh()
+        return results.report
 
-    def finish(self, key: Key) -> None:
+    def finish(self, trial: Trial, profile: Profile, jobs: Collection[Job]) -> None:
         """The job has succeeded: read its logs to their end, and then report them complete."""
-        if key in self._trackers:
-            self._trackers[key][1].job_succeeded()
+        if results := self._attempts.get(trial.key):
+            results.job_succeeded(_succeeded_pods(trial, profile, jobs))
+
+    def job_changed(self, trial: Key, job: Job) -> None:
+        """Called for each event, since a reconcile may come too late to see the values in a status."""
+        if results := self._attempts.get(trial):
+            results.job_changed(job)
 
     def forget(self, key: Key) -> None:
-        if key not in self._trackers:
+        if (results := self._attempts.pop(key, None)) is None:
             return
-        subject, tracker = self._trackers.pop(key)
-        tracker.stop()
+        results.stop()
         self._pool.release(key)
-        audience = (subject.target.label, subject.target.group)
-        self._audiences[audience].remove(tracker)
-        if not self._audiences[audience]:
-            del self._audiences[audience]
+        audience = (results.subject.target.label, results.subject.target.group)
+        self._audiences.get(audience, set()).discard(results)
+        if not self._audiences.get(audience):
+            self._audiences.pop(audience, None)
 
-    def set_idle_seconds(self, seconds: float) -> None:
-        self._pool.set_idle_seconds(seconds)
+    def reconfigure(self, config: Config) -> None:
+        self._config = config
+        self._pool.set_idle_seconds(config.idle_seconds)
 
-    def _start(self, trial: Trial, subject: _Subject) -> Tracker:
-        metric_format = format_of(subject.objective, subject.collector, "spec.metricsCollector")
-        ledger = Ledger(subject.objective, metric_format, trial.internal.progress)
+    def _start(self, trial: Trial, subject: Subject, is_watched: bool) -> AttemptResults:
         target = subject.target
         namespace = self._scope.watch_for(trial.namespace) if target.label else trial.namespace
-        informer = self._pool.acquire(trial.key, Selection(PODS, namespace, target.label))
-        tracker = Tracker(self._shared, target, ledger, informer, partial(self._wake, trial.key))
-        self._trackers[trial.key] = (subject, tracker)
-        self._audiences.setdefault((target.label, target.group), set()).add(tracker)
-        return tracker
+        informer = (
+            self._pool.acquire(trial.key, Selection(PODS, namespace, target.label)) if is_watched else None
+        )
+        results = AttemptResults(
+            self._shared, subject, trial.internal, informer, partial(self._wake, trial.key)
+        )
+        self._attempts[trial.key] = results
+        if is_watched:
+            self._audiences.setdefault((target.label, target.group), set()).add(results)
+        return results
 
     def _build(self, selection: Selection) -> Informer[Pod]:
         return Informer(
-            self._shared.client,
+            self._shared.services.client,
             selection,
             read_pod,
             partial(self._pod_changed, selection.labels),
@@ -127,15 +146,15 @@ class Collector:
 
     def _pod_changed(self, label: str, old: Pod | None, new: Pod | None) -> None:
         if old and (new is None or _group_of(label, old) != _group_of(label, new)):
-            for tracker in self._audiences.get((label, _group_of(label, old)), ()):
-                tracker.pod_went(old)
+            for results in self._audiences.get((label, _group_of(label, old)), ()):
+                results.pods.pod_went(old)
         if new:
-            for tracker in self._audiences.get((label, _group_of(label, new)), ()):
-                tracker.pod_changed(new)
+            for results in self._audiences.get((label, _group_of(label, new)), ()):
+                results.pods.pod_changed(new)
 
     def _informer_changed(self, selection: Selection) -> None:
         for key in self._pool.users(selection):
-            self._trackers[key][1].informer_changed()
+            self._attempts[key].informer_changed()
 
     def _next_publication(self) -> float:
         soonest = asyncio.get_running_loop().time() + PUBLISH_SECONDS
@@ -147,6 +166,16 @@ def _running_job(trial: Trial) -> JobRef | None:
     attempts = trial.status.attempts
     has_ended = trial.outcome or trial.terminating or (attempts and attempts[-1].completion_time)
     return None if has_ended else trial.status.job
+
+
+def _succeeded_pods(trial: Trial, profile: Profile, jobs: Collection[Job]) -> int:
+    """How many pods have succeeded by the word of a job that has. 0 if its kind does not say."""
+    if trial.kind == POD:
+        return trial.status.pod_group.size if trial.status.pod_group else 1
+    if not profile.succeeded_pods:
+        return 0
+    counts = (fields.find_all(decode(job.document, Any), profile.succeeded_pods) for job in jobs)
+    return sum(count for found in counts for count in found if isinstance(count, int))
 
 
 def _group_of(label: str, pod: Pod) -> str:

@@ -1,12 +1,15 @@
 """The history of one metric, in a bounded number of points.
 
-While all steps fit, all are kept. Beyond that, a step is kept if its number has few significant bits: early
+While all steps fit, all are kept. Beyond that, the Nth step is kept if N has few significant bits: early
 steps stay exact, later ones thin out evenly on a log scale, and Trials keep the same steps as each other.
+The newest two are always kept, so that the newest can be replaced.
 """
 
 from collections.abc import Iterable
 
 from watcher.api.results import Point
+
+_NEWEST = 2
 
 
 class Curve:
@@ -14,6 +17,7 @@ class Curve:
         self._capacity = capacity
         self._points = list(points)
         self._bits = self._bits_that_fit()
+        self._thin_if_full()
 
     @property
     def points(self) -> tuple[Point, ...]:
@@ -23,31 +27,40 @@ class Curve:
     def last(self) -> Point | None:
         return self._points[-1] if self._points else None
 
-    def add(self, value: float) -> None:
-        last = self.last
-        if last is None:
-            self._points.append(Point(1, value, value, value, value))
-            return
-        step = last.step + 1
+    def add(self, value: float, step: int | None = None) -> None:
+        """`step` must be above the last one. By default it is the next."""
+        last = self.last or Point(0, value, value, value, value)
+        count = last.ordinal + 1
+        step = last.step + 1 if step is None else step
         low, high = min(last.min, value), max(last.max, value)
-        mean = last.mean + (value / step - last.mean / step)  # a sum could overflow
-        if not _is_kept(last.step, self._bits):
+        mean = last.mean + (value / count - last.mean / count)  # a sum could overflow
+        if len(self._points) >= _NEWEST and not _is_kept(self._points[-_NEWEST].ordinal, self._bits):
+            del self._points[-_NEWEST]
+        self._points.append(
+            Point(step, value, low, high, min(max(mean, low), high), 0 if count == step else count)
+        )
+        self._thin_if_full()
+
+    def forget_from(self, step: int) -> None:
+        while self._points and self._points[-1].step >= step:
             self._points.pop()
-        self._points.append(Point(step, value, low, high, min(max(mean, low), high)))
-        if len(self._points) > self._capacity:
-            self._bits = self._bits_that_fit()
-            *earlier, newest = self._points
-            self._points = [*(point for point in earlier if _is_kept(point.step, self._bits)), newest]
+        self._bits = self._bits_that_fit()
 
     def go_back_to(self, point: Point | None) -> None:
         """Forget every step after `point`; all of them if it is None."""
         self._points = [*(kept for kept in self._points if kept.step < point.step), point] if point else []
         self._bits = self._bits_that_fit()
 
+    def _thin_if_full(self) -> None:
+        if len(self._points) > self._capacity:
+            self._bits = self._bits_that_fit()
+            earlier = self._points[:-_NEWEST]
+            self._points[:-_NEWEST] = [point for point in earlier if _is_kept(point.ordinal, self._bits)]
+
     def _bits_that_fit(self) -> int:
-        earlier_steps = self._points[-1].step - 1 if self._points else 0
+        earlier_steps = max(self._points[-1].ordinal - _NEWEST, 0) if self._points else 0
         bits = self._capacity.bit_length()
-        while bits > 1 and _count_kept(earlier_steps, bits) >= self._capacity:
+        while bits > 1 and _count_kept(earlier_steps, bits) + _NEWEST > self._capacity:
             bits -= 1
         return bits
 

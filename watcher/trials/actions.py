@@ -27,6 +27,11 @@ class FinishReading:
 
 
 @dataclass(frozen=True, slots=True)
+class FindFailure:
+    """The job has failed, so the cause is to be looked for in its pods."""
+
+
+@dataclass(frozen=True, slots=True)
 class WriteStatus:
     status: TrialStatus
 
@@ -76,4 +81,4 @@ class DeleteWorkload:
 
 WorkloadRequest = ReadWorkload | SetWorkloadActive | DeleteWorkload
 Request = CreateJobs | ReadJobs | ReadPods | PatchJob | DeleteJobs | WorkloadRequest
-Action = Wait | Settled | FinishReading | WriteStatus | Request
+Action = Wait | Settled | FinishReading | FindFailure | WriteStatus | Request

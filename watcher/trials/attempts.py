@@ -4,14 +4,15 @@ from watcher.api import labels
 from watcher.api.collectors import uses_relay
 from watcher.api.conditions import Obstacle
 from watcher.api.meta import POD
+from watcher.api.packing import pack
 from watcher.api.reasons import Reason, State
 from watcher.api.times import seconds_of
 from watcher.api.trial import JobRef
 from watcher.kinds.job import Job
-from watcher.trials.actions import Action, DeleteJobs, FinishReading, ReadJobs, ReadPods, Wait
+from watcher.trials.actions import Action, DeleteJobs, FindFailure, FinishReading, ReadJobs, ReadPods, Wait
 from watcher.trials.cleanup import release_group
 from watcher.trials.facts import Facts
-from watcher.trials.manifest import held_back_ttl, template_text
+from watcher.trials.manifest import held_back_ttl, may_delete_failed_pods, template_text
 from watcher.trials.names import label_value
 from watcher.trials.status import Draft
 
@@ -27,7 +28,13 @@ def begin(draft: Draft, facts: Facts, name: str, uid: str = "") -> None:
     trial = draft.trial
     assert trial.kind is not None
     if draft.status.job is None:
-        draft.set_internal(template_hash=trial.template_hash, ttl=held_back_ttl(trial, facts.access.profile))
+        profile = facts.access.profile
+        draft.set_internal(
+            template_hash=trial.template_hash,
+            ttl=held_back_ttl(trial, profile),
+            watch_pods=may_delete_failed_pods(trial, profile),
+        )
+    draft.set(failure=None)
     draft.begin_attempt(JobRef(trial.kind.api_version, trial.kind.kind, name, uid))
 
 
@@ -35,7 +42,7 @@ def keep_template(draft: Draft) -> None:
     """Store the template if more may be made from it, since later edits must not count."""
     trial = draft.trial
     if (trial.spec.retry_limit or draft.status.pod_group) and not trial.internal.template:
-        draft.set_internal(template=template_text(trial).decode())
+        draft.set_internal(template=pack(template_text(trial)))
 
 
 def interruption(draft: Draft) -> Action | None:
@@ -49,6 +56,7 @@ def interruption(draft: Draft) -> Action | None:
         message = (
             f"The Trial ran for its activeDeadlineSeconds, {spec.active_deadline_seconds}, and was stopped."
         )
+        draft.show_failure()
         return draft.finished(State.FAILED, Reason.DEADLINE_EXCEEDED, message)
     return None
 
@@ -77,8 +85,14 @@ def succeed(draft: Draft, facts: Facts, message: str) -> Action:
     )
 
 
-def fail(draft: Draft, reason: Reason, message: str) -> Action:
+def fail(draft: Draft, facts: Facts, reason: Reason, message: str) -> Action:
     """The job has failed or is lost; so has the Trial, unless it may try again."""
+    report = facts.report
+    if reason == Reason.FAILED and report and not report.failure_is_final:
+        return (
+            Wait() if report.failure_is_sought else FindFailure()
+        )  # before the job and its pods are deleted
+    draft.show_failure()
     if draft.next_attempt_number > draft.trial.spec.retry_limit + 1:
         return draft.finished(State.FAILED, reason, message)
     if not template_text(draft.trial):
@@ -122,8 +136,7 @@ def clear_the_way(draft: Draft, facts: Facts, last_names: list[str]) -> Action |
 def _outlast_pods(draft: Draft, facts: Facts, job_name: str) -> Action | None:
     """Pods live on for a while when somebody else has deleted their job."""
     profile = facts.access.profile
-    marks_pods = profile.job_name_label or profile.pod_templates or profile.pod_labels
-    if facts.access.resource is None or draft.trial.kind == POD or not marks_pods:
+    if facts.access.resource is None or draft.trial.kind == POD or not profile.marks_pods:
         return None
     by_name = f"{profile.job_name_label}={label_value(job_name)}"
     request = ReadPods(by_name if profile.job_name_label else f"{labels.TRIAL_UID}={draft.trial.uid}")

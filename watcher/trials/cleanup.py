@@ -55,7 +55,7 @@ def _next_request(trial: Trial, facts: Facts) -> Request | None:
     if _is_group(trial) and not succeeded and (release := release_group(jobs, facts)):
         return release
     alive = tuple(job for job in jobs if not job.terminating)
-    if not trial.spec.retain_run:
+    if not _is_retained(trial):
         unsure = tuple(name for name in facts.departed if name not in facts.jobs and not facts.is_gone(name))
         if unsure:
             return ReadJobs(unsure)
@@ -70,6 +70,11 @@ def _next_request(trial: Trial, facts: Facts) -> Request | None:
     if profile.ttl and trial.internal.ttl is not None and alive and not alive[0].has_ttl:
         return PatchJob(alive[0], nested(profile.ttl, trial.internal.ttl))
     return None
+
+
+def _is_retained(trial: Trial) -> bool:
+    has_failed = trial.outcome in (State.FAILED, State.METRICS_UNAVAILABLE)
+    return trial.spec.retain_run or (trial.spec.retain_on_failure and has_failed)
 
 
 def _is_group(trial: Trial) -> bool:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from watcher.api.meta import Key, KindRef
+from watcher.api.meta import TRIAL, Key, KindRef
 from watcher.api.trial import Trial, TrialStatus, read_trial
 from watcher.config.schema import Config
 from watcher.kinds.access import Access, JobKinds
@@ -68,7 +68,7 @@ class TrialController:
         self._memory: dict[Key, _Memory] = {}
         self._queue = WorkQueue("trials", self._reconcile, workers, self._lane_of, self._line_of)
         self.kinds = JobKinds(client, catalog, config, scope, health, listener=self)
-        self.results = Collector(client, catalog, scope, health, config.idle_seconds, self._queue.add)
+        self.results = Collector(client, catalog, scope, health, config, self._queue.add)
         self._abandoned = AbandonedGroups(client, self.kinds, scope, trials.get)
 
     async def run(self) -> None:
@@ -77,6 +77,8 @@ class TrialController:
     def trial_changed(self, old: Trial | None, new: Trial | None) -> None:
         reporting.count_change(old, new)
         if new is not None:
+            if new.too_new and not (old and old.too_new):
+                self._events.warn(TRIAL, new, new.too_new)
             self._queue.add(new.key, urgent=self._trials.synced)
         elif old is not None:
             self._memory.pop(old.key, None)
@@ -90,6 +92,7 @@ class TrialController:
             trial = self._trials.get((job.namespace, job.trial_name))
             if trial is None:
                 continue
+            self.results.job_changed(trial.key, job)
             if new is None and job.trial_uid == trial.uid:
                 self._note_departure(trial, job)
             we_deleted_it = trial.key in self._memory and job.uid in self._memory[trial.key].deleted
@@ -131,6 +134,9 @@ class TrialController:
             if (trial := self._trials.get(key)) is None:
                 self._forget(key)
                 return None
+            if trial.too_new:
+                self._forget(key)
+                return None
             if learnt_about != (trial.uid, trial.kind):
                 learnt, learnt_about = Learnt(), (trial.uid, trial.kind)
             facts, requests = await self._gather(trial, learnt)
@@ -143,7 +149,9 @@ class TrialController:
                 case actions.WriteStatus(status):
                     await self._write_status(trial, status)
                 case actions.FinishReading():
-                    self.results.finish(key)
+                    self.results.finish(trial, facts.access.profile, facts.jobs.values())
+                case actions.FindFailure():
+                    self.results.report(trial, facts.access.profile, facts.jobs.values(), has_failed=True)
                 case _:
                     assert requests is not None
                     await self._send(trial, requests, action, learnt)
@@ -183,7 +191,7 @@ class TrialController:
         for name, job in jobs.items():
             if job.uid in memory.deleted:
                 jobs[name] = replace(job, terminating=True)
-        report = self.results.report(trial, access.profile, [job.uid for job in jobs.values()])
+        report = self.results.report(trial, access.profile, jobs.values())
         facts = Facts(
             access, jobs, memory.departed, learnt, workloads, report, self.kinds.config.stall_seconds
         )

@@ -39,7 +39,7 @@ class Facts:
     departed: dict[str, Job] = field(default_factory=dict)  # the last state of those that left the cache
     learnt: Learnt = field(default_factory=Learnt)
     workloads: Resource | None = None  # None without Kueue
-    report: Report | None = None  # None without an objective
+    report: Report | None = None  # None where no results are collected, as in `check`
     stall_seconds: float = 60
     relay_image: str = ""  # empty if it is not known
 

@@ -4,10 +4,12 @@ from typing import Any
 
 from watcher.api import fields, labels
 from watcher.api.collectors import files_of
-from watcher.api.meta import TRIAL, controlled_by
+from watcher.api.meta import POD, TRIAL, controlled_by
 from watcher.api.model import Json
+from watcher.api.packing import unpack
 from watcher.api.template import parse_template
 from watcher.api.trial import Trial
+from watcher.kinds.primary import pod_templates
 from watcher.kinds.profiles import Profile
 from watcher.trials import sidecar
 from watcher.trials.names import label_value
@@ -16,7 +18,7 @@ from watcher.trials.names import label_value
 def template_text(trial: Trial) -> bytes:
     """The template as it was when the first job was made. Empty if that is no longer known."""
     if trial.internal.template:
-        return trial.internal.template.encode()
+        return unpack(trial.internal.template)
     if trial.status.job and trial.internal.template_hash != trial.template_hash:
         return b""
     text = bytes(trial.spec.run_spec)
@@ -32,6 +34,17 @@ def held_back_ttl(trial: Trial, profile: Profile) -> Any:
     if not profile.ttl or profile.ttl.rpartition(".")[2].encode() not in template_text(trial):
         return None
     return fields.pop(template_of(trial), profile.ttl)
+
+
+def may_delete_failed_pods(trial: Trial, profile: Profile) -> bool:
+    """False if a failed pod will still be there when the job has failed, or if its pods cannot be watched.
+
+    Only a pod whose own spec says `restartPolicy: Never` is sure to stay.
+    """
+    if trial.kind == POD or not profile.marks_pods:
+        return False
+    pods = [pod for _, pod in pod_templates(template_of(trial), profile)] if template_text(trial) else []
+    return not pods or list(fields.find_all(pods, "*.spec.restartPolicy")) != ["Never"] * len(pods)
 
 
 def job_manifest(

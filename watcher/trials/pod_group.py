@@ -96,7 +96,7 @@ class _Group:
         draft.set_internal(members=tuple(self._members))
 
         if self._failure:
-            return attempts.fail(draft, Reason.FAILED, self._failure)
+            return attempts.fail(draft, facts, Reason.FAILED, self._failure)
         if len(self._succeeded) == size:
             return attempts.succeed(draft, facts, f"All {size} pods of group {self._name} have succeeded.")
         if action := attempts.interruption(draft):

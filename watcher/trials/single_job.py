@@ -85,11 +85,13 @@ def _follow(draft: Draft, facts: Facts, recorded: JobRef) -> Action:
     if ending and ending.succeeded:
         return attempts.succeed(draft, facts, f"{what} has succeeded.{ending.detail}")
     if ending:
-        return attempts.fail(draft, Reason.FAILED, f"{what} has failed.{ending.detail}")
+        return attempts.fail(draft, facts, Reason.FAILED, f"{what} has failed.{ending.detail}")
     if action := attempts.interruption(draft):
         return action
     if facts.access.installed is None:
-        return attempts.fail(draft, Reason.JOB_LOST, f"{what} was deleted with its CRD before it ended.")
+        return attempts.fail(
+            draft, facts, Reason.JOB_LOST, f"{what} was deleted with its CRD before it ended."
+        )
     if facts.access.cannot_watch:
         return draft.waiting(facts.access.cannot_watch)
     if not exists and recorded.name not in facts.learnt.jobs:
@@ -97,6 +99,7 @@ def _follow(draft: Draft, facts: Facts, recorded: JobRef) -> Action:
     if job is None or not exists or job.terminating:
         return attempts.fail(
             draft,
+            facts,
             Reason.JOB_LOST,
             f"{what} was deleted, or taken from the Trial, before it ended. "
             "spec.retryLimit runs such a job again.",

@@ -11,9 +11,11 @@ from watcher.api.results import Report
 from watcher.api.text import shorten
 from watcher.api.times import precise_stamp, seconds_of, stamp
 from watcher.api.trial import Attempt, JobRef, Trial, TrialStatus
+from watcher.results.progress import fitted
 from watcher.trials.actions import Wait, WriteStatus
 
 _MOST_WARNINGS = 5
+_RESERVED_BYTES = 384 * 1024  # for the rest of the status, managedFields and a later edit of the spec
 
 
 class Draft:
@@ -67,7 +69,7 @@ class Draft:
             )
             self.set(attempts=(*self.status.attempts[:-1], ended))
         if self.status.internal:
-            self.set_internal(paused="")
+            self.set_internal(paused="", last_failure=None)
 
     def take_results(self, report: Report | None) -> None:
         if report is None:
@@ -76,7 +78,13 @@ class Draft:
         if report.observation is not None or report.progress is not None:
             self.set(observation=report.observation)  # None again once a failed run's values are removed
         if report.progress is not None:
-            self.set_internal(progress=report.progress)
+            self.set_internal(progress=fitted(report.progress, self._room_for_progress()))
+        if report.failure is not None:
+            self.set_internal(last_failure=report.failure)
+
+    def show_failure(self) -> None:
+        """The attempt has failed, so the last failure of a container becomes its cause."""
+        self.set(failure=self.status.internal.last_failure if self.status.internal else None)
 
     def drop_results(self) -> None:
         self.set(observation=None)
@@ -107,6 +115,8 @@ class Draft:
         self.end_attempt(reason, message)
         if state == State.FAILED:
             self.drop_results()
+        else:
+            self.set(failure=None)
         if self.status.internal:
             self.set_internal(template="", members=())
         self._leave_suspension("The Trial has ended.")
@@ -120,6 +130,12 @@ class Draft:
         self._note_creation()
         self.set(observed_generation=self.trial.generation)
         return WriteStatus(self.status) if self.changed else None
+
+    def _room_for_progress(self) -> int:
+        """What etcd leaves for it. The conditions are not counted, or each write could cause another."""
+        internal = self.status.internal or self.trial.internal
+        taken = self.trial.authored_bytes + len(internal.template) + _RESERVED_BYTES
+        return min(limits.OBJECT_BYTES - taken, limits.PROGRESS_BYTES)
 
     def _note_creation(self) -> None:
         if not holds(self.status.conditions, State.CREATED):

@@ -3,7 +3,7 @@
 import msgspec
 
 from watcher.api.objective import MetricsCollector, Objective
-from watcher.results.offline import read_log
+from watcher.results.logs.offline import read_log
 
 
 def objective_of(*names):

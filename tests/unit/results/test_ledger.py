@@ -6,15 +6,15 @@ import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from watcher.results.cursor import Cursor
+from watcher.results.ledger import Ledger
 
 from tests.unit.results.logs import objective_of
 from watcher.api.results import Metric, OpenLog, Point, Position, Progress, Summary
 from watcher.api.times import precise_stamp, seconds_of
-from watcher.results.cursor import Cursor
 from watcher.results.curve import Curve
-from watcher.results.formats import format_of
-from watcher.results.ledger import Ledger
-from watcher.results.lines import Piece, Splitter
+from watcher.results.parsing.formats import format_of
+from watcher.results.parsing.lines import Piece, Splitter
 
 LOSS = objective_of("loss")
 START = 1_800_000_000

@@ -11,7 +11,7 @@ from rich.console import Console
 from tests.unit.results.logs import read, values
 from watcher.api import limits
 from watcher.api.results import Metric
-from watcher.results.lines import Splitter
+from watcher.results.parsing.lines import Splitter
 
 KATIB_FILTER = r"([\w|-]+)\s*=\s*([+-]?\d*(\.\d+)?([Ee][+-]?\d+)?)"
 PIECE = limits.LOG_PIECE_BYTES

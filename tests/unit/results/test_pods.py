@@ -9,7 +9,7 @@ from watcher.api.meta import KindRef
 from watcher.config.loading import parse_config
 from watcher.kinds.primary import check_primary_container
 from watcher.kinds.profiles import profile_of
-from watcher.results.pods import Life, read_pod
+from watcher.results.pods.state import Life, read_pod
 
 RUNNING = {"running": {}}
 WAITING = {"waiting": {"reason": "CrashLoopBackOff"}}

@@ -1,6 +1,6 @@
 import asyncio
 
-from watcher.results.turns import Turns
+from watcher.results.logs.turns import Turns
 
 
 def test_busy_logs_take_turns_and_let_other_work_run_in_between():

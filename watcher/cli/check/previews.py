@@ -1,6 +1,7 @@
 """What the service would do next: the job it makes, its verdict on a job, the metrics it reads in a log."""
 
 import codecs
+import json
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain
@@ -21,7 +22,7 @@ from watcher.config.documents import DocumentError, load_documents
 from watcher.kinds.access import Access
 from watcher.kinds.job import read_job
 from watcher.kinds.profiles import profile_of
-from watcher.results.offline import read_log
+from watcher.results.logs.offline import read_log
 from watcher.trials.actions import CreateJobs
 from watcher.trials.decide import decide
 from watcher.trials.facts import Facts
@@ -124,18 +125,18 @@ def _measure(review: Review, file: str, subject: Subject) -> Json:
     history = report.progress.history if report.progress else {}
     metrics = metrics_of(report.observation)
     for name, values in metrics.items():
-        values["count"] = history[name][-1].step if history.get(name) else 0
+        values["count"] = history[name][-1].ordinal if history.get(name) else 0
     missing = [name for name in spec.objective.metric_names if name not in metrics]
     return {"for": _named(subject), "metrics": metrics, "missing": missing}
 
 
 def _utf8_chunks(stream: BinaryIO) -> Iterator[bytes]:
-    """A pod's log is UTF-8, but PowerShell saves it as UTF-16."""
-    first = stream.read(_CHUNK_BYTES).removeprefix(codecs.BOM_UTF8)
+    """A pod's log is UTF-8, but PowerShell saves it as UTF-16. UTF-8 keeps its bytes, to find seams."""
+    first = stream.read(_CHUNK_BYTES)
     chunks = chain([first], iter(partial(stream.read, _CHUNK_BYTES), b""))
-    if first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return (text.encode() for text in codecs.iterdecode(chunks, "utf-16", "replace"))
-    return chunks
+    encoding = json.detect_encoding(first)
+    errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
+    return (text.encode(errors=errors) for text in codecs.iterdecode(chunks, encoding, errors))
 
 
 def _named(subject: Subject) -> str:

@@ -163,7 +163,7 @@ def _learning_curves(study: Study) -> Chart:
     figure = _figure(traces, "Step", metric)
     _scale_to(figure, [point.value for _, _, points in shown for point in points])
     which = f" The best {len(shown)} of {len(curves)} Trials are shown." if len(shown) < len(curves) else ""
-    return Chart(title, f"A step is one printed value of the objective.{which}", figure)
+    return Chart(title, f"The objective at each step.{which}", figure)
 
 
 def _parallel_coordinates(study: Study, shares: dict[str, float]) -> Chart:

@@ -13,7 +13,7 @@ from watcher.cli.discovery import Discovery
 from watcher.config.loading import parse_config
 from watcher.kinds.profiles import profile_of
 from watcher.kube.resource import EVENTS, PODS
-from watcher.results.target import target_of
+from watcher.results.pods.target import target_of
 from watcher.trials.workloads import WORKLOAD
 
 T = TypeVar("T")

@@ -54,7 +54,7 @@ class Gatherer:
         best = [trial for _, trial in sorted(scored, key=lambda pair: pair[0])[:_BEST_SHOWN]]
         failed = [trial for trial in trials if trial.outcome in ("Failed", "MetricsUnavailable")]
         waiting, warnings = _waiting([trial for trial in trials if not trial.outcome], reader)
-        own = None if experiment.status.ending else own_obstacle(experiment.status.conditions)
+        own = None if experiment.status.ending else own_obstacle(experiment)
         return {
             **experiment_record(experiment),
             "obstacle": _finding_record(own),

@@ -3,10 +3,11 @@
 from enum import StrEnum
 from typing import NamedTuple
 
-from watcher.api.conditions import Conditions
+from watcher.api.experiment import Experiment
 from watcher.api.fields import find_all
 from watcher.api.model import Json
 from watcher.api.reasons import Reason, State
+from watcher.api.stored import NEWER_RELEASE
 from watcher.api.times import seconds_of
 from watcher.api.trial import Trial
 from watcher.cli.status.chain import Chain, queue_of
@@ -21,6 +22,7 @@ class Cause(StrEnum):
     """Reasons that only this command gives. Programs compare them, so none is ever renamed."""
 
     NOT_SEEN = "NotSeen"
+    NEWER_RELEASE = NEWER_RELEASE
     NO_OPERATOR = "NoOperator"
     QUEUED = "Queued"
     PODS_NOT_CREATED = "PodsNotCreated"
@@ -36,8 +38,11 @@ class Finding(NamedTuple):
     remedy: str = ""  # empty where the message is the service's, which ends with its own
 
 
-def own_obstacle(conditions: Conditions) -> Finding | None:
+def own_obstacle(found: Trial | Experiment) -> Finding | None:
     """What the status of an unfinished Trial or Experiment says by itself."""
+    conditions = found.status.conditions
+    if found.too_new:
+        return Finding(Cause.NEWER_RELEASE, found.too_new.message)
     if not conditions:
         return Finding(
             Cause.NOT_SEEN,
@@ -53,7 +58,7 @@ def own_obstacle(conditions: Conditions) -> Finding | None:
 def obstacle_of(trial: Trial, chain: Chain, now: float) -> Finding | None:
     if trial.outcome:
         return None
-    own = own_obstacle(trial.status.conditions)
+    own = own_obstacle(trial)
     if own:
         return (_queued(chain) if own.reason == Reason.JOB_SUSPENDED else None) or own
     alive = [pod for pod in chain.pods or () if _phase(pod) not in ("Succeeded", "Failed")]

@@ -141,7 +141,18 @@ def _trial(result: Json) -> list[RenderableType]:
     if result["metrics"]:
         rows = [[name, each["min"], each["max"], each["latest"]] for name, each in result["metrics"].items()]
         parts += ["", table(["METRIC", "MIN", "MAX", "LATEST"], rows)]
+    if result["failure"]:
+        parts += _failure(result["failure"])
     return parts + _obstacle(obstacle) if obstacle else parts
+
+
+def _failure(failure: Json) -> list[RenderableType]:
+    how = [f"exit code {failure['exitCode']}" if "exitCode" in failure else "", failure.get("reason")]
+    heading = (
+        f"Container {failure.get('container')} of pod {failure.get('pod')}: {', '.join(filter(None, how))}"
+    )
+    lines = failure.get("logTail", "").splitlines()
+    return ["", Text(plain(heading), "bold red"), *(Text(f"  {plain(line)}") for line in lines)]
 
 
 def _pod(pod: Json) -> Text:

@@ -10,18 +10,10 @@ from watcher.api.reasons import Reason
 from watcher.api.text import quoted, shorten
 from watcher.kinds.primary import MESH_PROXIES
 from watcher.kube.errors import ApiError
-from watcher.relay import COMPLAINT
-from watcher.results.ledger import Flag, Ledger
-from watcher.results.pods import Life, Pod
-from watcher.results.target import Target
+from watcher.results.pods.state import Life, Pod
+from watcher.results.pods.target import Target
 
 _GRANT = f"grant the controller %s, in a ClusterRole labelled {AGGREGATE_TO_SERVICE}=true"
-_OF_FLAGS = {
-    Flag.ROTATED: "A log was rotated while it was not followed, so values may be missing.",
-    Flag.CUT_SHORT: "A log went away before it was read to its end, so values may be missing.",
-    Flag.NOT_FINITE: "Values of the objective that are not finite were skipped.",
-    Flag.TOO_COSTLY: "Lines on which the filter took too long were skipped; simplify metricsFormat.",
-}
 NO_PODS = (
     "No pod whose owner references lead to the job was found, so no log was read; "
     "make sure that the job runs pods in this cluster and keeps them until it has ended."
@@ -53,31 +45,9 @@ def _obstacle(subject: str, error: ApiError, rights: str) -> Obstacle:
     )
 
 
-def of_flags(ledger: Ledger) -> tuple[str, ...]:
-    return tuple(message for flag, message in _OF_FLAGS.items() if flag in ledger.flags)
-
-
-def no_value(ledger: Ledger, in_files: bool = False) -> str:
-    name = ledger.objective.objective_metric_name
-    missing = f"No finite value of {quoted(name)} was found with {ledger.format.description}."
-    line = ledger.near_miss.line
-    if line.startswith(COMPLAINT.decode()):
-        return f"No value of {quoted(name)} was found. {line.removeprefix(COMPLAINT.decode())}"
-    if not line:
-        place = "the collector's file" if in_files else "stdout or stderr"
-        return f"{missing} No line came close; print the metric to {place}."
-    if Flag.NOT_FINITE in ledger.flags:
-        remedy = "Check why the training diverges."
-    elif line.startswith("{") and line.endswith("}"):
-        remedy = "For JSON lines, set the collector's source.fileSystemPath.format to JSON."
-    else:
-        remedy = f"Print {name}=<number>, or set the collector's source.filter.metricsFormat to match."
-    return f"{missing} The closest line: {quoted(line)}. {remedy}"
-
-
 def no_primary(target: Target, pods: Collection[Pod]) -> str:
     """Why none of the job's pods is read; empty if one is, or if there are none."""
-    if not pods or any(target.source(pod) for pod in pods):
+    if not pods or any(target.logged_run(pod) for pod in pods):
         return ""
     if any(target.primary_container(pod) for pod in pods):
         return f"No primary pod has the collector's sidecar, {RELAY_CONTAINER}."

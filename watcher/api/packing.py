@@ -1,4 +1,4 @@
-"""Long, repetitive records as short text for an Experiment's status."""
+"""Long, repetitive records as short text for a status."""
 
 import base64
 import zlib
@@ -11,7 +11,7 @@ def pack(record: bytes | bytearray) -> str:
 
 
 def unpack(text: str) -> bytes:
-    """A damaged record reads as empty; the Trials that exist then fill it again."""
+    """A damaged record reads as empty."""
     try:
         return zlib.decompressobj().decompress(base64.b64decode(text), _LARGEST)
     except (ValueError, zlib.error):

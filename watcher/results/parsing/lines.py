@@ -17,6 +17,7 @@ class Piece(msgspec.Struct, gc=False):
     # Around a stretch, so that a match across the cut is seen whole. It counts where its name starts.
     before: bytes = b""
     after: bytes = b""
+    offset: int = 0  # bytes from the start of the line, which tell where its seams are
     time: float = 0.0
 
 
@@ -24,7 +25,7 @@ class Splitter:
     def __init__(self) -> None:
         self._unfinished = b""
         self._before = b""
-        self._starts_line = True
+        self._offset = 0
 
     def feed(self, chunk: bytes) -> list[Piece]:
         pieces: list[Piece] = []
@@ -39,9 +40,9 @@ class Splitter:
                 self._unfinished = text
                 break
             if text:
-                pieces.append(Piece(text, self._starts_line, self._before))
+                pieces.append(Piece(text, not self._offset, self._before, b"", self._offset))
             self._before = b""
-            self._starts_line = part.endswith(b"\n")
+            self._offset = 0 if part.endswith(b"\n") else self._offset + len(text) + 1
         return pieces
 
     def finish(self) -> list[Piece]:
@@ -50,7 +51,7 @@ class Splitter:
 
     def _cut(self, text: bytes, pieces: list[Piece]) -> bytes:
         head, rest = text[:_SIZE], text[_SIZE:]
-        pieces.append(Piece(head, self._starts_line, self._before, rest[:_OVERLAP]))
+        pieces.append(Piece(head, not self._offset, self._before, rest[:_OVERLAP], self._offset))
         self._before = head[-_OVERLAP:]
-        self._starts_line = False
+        self._offset += _SIZE
         return rest

@@ -11,7 +11,7 @@ from watcher.kinds.catalog import Catalog
 from watcher.kube.client import Client
 from watcher.kube.errors import ApiError
 from watcher.kube.resource import Resource
-from watcher.results.pods import Pod
+from watcher.results.pods.state import Pod
 from watcher.telemetry.probes import Health
 
 _NAME = re.compile(r"[a-z0-9][-.a-z0-9]{0,252}")

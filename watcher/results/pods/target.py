@@ -2,15 +2,21 @@
 
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from watcher.api import labels
-from watcher.api.collectors import RELAY_CONTAINER, uses_relay
+from watcher.api.collectors import PUSH, RELAY_CONTAINER, collector_kind, uses_relay
 from watcher.api.meta import GroupKind, KindRef
 from watcher.api.trial import JobRef, Trial
 from watcher.kinds.primary import choose_container
 from watcher.kinds.profiles import Profile
-from watcher.results.pods import Container, Life, Pod
+from watcher.results.pods.state import Container, Life, Pod
+
+
+class LoggedRun(NamedTuple):
+    """The current run of the container whose log is read."""
+
+    container: Container
+    failure: str  # why its values do not count; empty if they do
+    previous_failure: str  # the same for the run before it
 
 
 class Target(NamedTuple):
@@ -22,7 +28,8 @@ class Target(NamedTuple):
     preferred_labels: tuple[dict[str, str], ...] = ()  # best first
     required_container: str = ""
     usual_container: str = ""
-    needs_sidecar: bool = False  # the metrics are in files, so only a sidecar's log has them
+    needs_sidecar: bool = False  # the metrics are in files or are pushed, so only a sidecar's log has them
+    is_pushed: bool = False
     made_by_katib: bool = False  # its webhook sent the primary's output to a sidecar of its own
 
     @property
@@ -48,19 +55,25 @@ class Target(NamedTuple):
         """The sidecar that speaks for the primary container, if there is one."""
         return pod.container(RELAY_CONTAINER) if self.needs_sidecar or self.made_by_katib else None
 
-    def source(self, pod: Pod) -> Container | None:
-        """The container whose log is read, with the failures that make its values void."""
+    def logged_run(self, pod: Pod) -> LoggedRun | None:
         primary, relay = self.primary_container(pod), self.relay(pod)
-        if primary is None or relay is None:
-            return None if self.needs_sidecar else primary
-        failure = ""
-        is_early = relay.is_init and primary.life is not Life.ENDED and not pod.terminating
-        if relay.life is Life.ENDED and is_early:
-            failure = "the sidecar ended early"
-        elif relay.life is Life.ENDED:  # until then, the primary may be restarted and go on with its file
-            failure = primary.failure
+        if primary is None or (relay is None and self.needs_sidecar):
+            return None
+        if relay is None:
+            return LoggedRun(primary, primary.failure, primary.previous_failure)
+        # Until the relay ends, the primary container may be restarted and go on with its file.
+        failure = primary.failure if relay.life is Life.ENDED else ""
+        if self.is_pushed:
+            return LoggedRun(relay, failure, "")
         # A restarted relay copies the files from their start, so its earlier runs would count twice.
-        return replace(relay, failure=failure, previous_failure="the sidecar was restarted")
+        if (
+            relay.life is Life.ENDED
+            and relay.is_init
+            and primary.life is not Life.ENDED
+            and not pod.terminating
+        ):
+            failure = "the sidecar ended early"
+        return LoggedRun(relay, failure, "the sidecar was restarted")
 
 
 def group_name(namespace: str, label_value: str) -> str:
@@ -88,5 +101,6 @@ def target_of(trial: Trial, job: JobRef, profile: Profile) -> Target:
         required_container=trial.spec.primary_container_name,
         usual_container=profile.primary_container,
         needs_sidecar=uses_relay(trial.spec.objective, trial.spec.metrics_collector),
+        is_pushed=collector_kind(trial.spec.metrics_collector) == PUSH,
         made_by_katib=made_by_katib,
     )

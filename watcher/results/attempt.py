@@ -1,0 +1,201 @@
+"""The results of one attempt of one Trial: wires its pods, sources and Series together, and makes Reports."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from watcher.api.objective import MetricsCollector, Objective
+from watcher.api.results import Report
+from watcher.api.trial import Internal, JobRef
+from watcher.kinds.job import Job
+from watcher.kube.informer import Informer
+from watcher.results import warnings
+from watcher.results.changes import Changes
+from watcher.results.job_status import JobStatusSource
+from watcher.results.logs.recorder import Recorder
+from watcher.results.logs.source import LogSource, remembered_pods
+from watcher.results.logs.turns import Turns
+from watcher.results.pods.failure import FailureFinder
+from watcher.results.pods.job_pods import JobPods, Services
+from watcher.results.pods.state import Pod
+from watcher.results.pods.target import Target
+from watcher.results.progress import sound
+from watcher.results.series import Series
+from watcher.results.source import Source
+
+PUBLISH_SECONDS = 2.0
+_SEARCH_SECONDS = 20.0  # for the cause of a failure; the Trial then fails with what is known
+
+
+class Subject(NamedTuple):
+    """What results are collected for. When any of it changes, collecting starts again from status."""
+
+    trial_uid: str
+    job: JobRef
+    objective: Objective | None
+    collector: MetricsCollector | None
+    target: Target
+    status_metrics: str
+
+
+class Shared(NamedTuple):
+    """What all attempts use."""
+
+    services: Services
+    turns: Turns
+    next_publication: Callable[[], float]  # books the time at which new values may be published
+    tail_lines: Callable[[], int]
+
+
+class AttemptResults:
+    """Calls `wake` when `report` has changed. Raises InvalidSpecError for a bad collector spec."""
+
+    def __init__(
+        self,
+        shared: Shared,
+        subject: Subject,
+        stored: Internal,
+        informer: Informer[Pod] | None,
+        wake: Callable[[], None],
+    ) -> None:
+        self.subject = subject
+        self.report = Report()
+        self._shared = shared
+        self._wake = wake
+        self._loop = asyncio.get_running_loop()
+        self._timer: asyncio.TimerHandle | None = None
+        self._due = 0.0  # of the timer, which under uvloop cannot always say
+        self._finishing: asyncio.Task[None] | None = None
+        self._searching: asyncio.Task[None] | None = None
+        self._is_complete = self._has_searched = False
+
+        services, target, saved = shared.services, subject.target, sound(stored.progress)
+        self._changes = changes = Changes(lambda: self._publish_by(self._loop.time() + PUBLISH_SECONDS))
+        self.pods = JobPods(services, target, informer, remembered_pods(saved), self, changes)
+        self._failures = FailureFinder(services, target, stored.last_failure, shared.tail_lines, changes)
+        self._series = Series(subject.objective, saved) if subject.objective else None
+        self._logs: LogSource | None = None
+        self._job_status: JobStatusSource | None = None
+        if self._series:
+            recorder = Recorder(self._series, subject.collector, saved)
+            self._logs = LogSource(
+                services, shared.turns, target, self.pods, recorder, saved, changes, self._on_values
+            )
+        if self._series and subject.status_metrics:
+            self._job_status = JobStatusSource(self._series, subject.status_metrics, self._on_values)
+        self._sources: list[Source] = [source for source in (self._job_status, self._logs) if source]
+
+    def is_of_interest(self, pod: Pod) -> bool:
+        return self._logs is not None or any(each.exit or each.previous_exit for each in pod.containers)
+
+    def pod_changed(self, pod: Pod) -> None:
+        logs = self._logs
+        self._failures.pod_changed(pod, lambda container: logs.recent_log(pod, container) if logs else b"")
+        if logs:
+            logs.pod_changed(pod)
+
+    def pod_went(self, pod: Pod) -> None:
+        if self._logs:
+            self._logs.pod_went(pod)
+
+    def informer_changed(self) -> None:
+        if self._logs:
+            self._logs.tidy()
+        self._changes.announce()
+
+    def job_changed(self, job: Job) -> None:
+        if self._job_status and job.uid == self.subject.job.uid:
+            self._job_status.job_changed(job)
+
+    def job_succeeded(self, succeeded_pods: int) -> None:
+        """`succeeded_pods` is how many the job has counted; 0 if that is not known."""
+        self._finishing = self._finishing or self._spawn(self._finish(succeeded_pods))
+        self.report = self.report._replace(following=False)
+
+    def job_failed(self) -> None:
+        self._searching = self._searching or self._spawn(self._search())
+        self.report = self.report._replace(failure_is_sought=True)
+
+    def refresh(self) -> bool:
+        """Bring `report` up to date. True if it changed."""
+        if self._logs:
+            self._logs.tidy()
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
+        old, self.report = self.report, self._new_report()
+        return old != self.report
+
+    def stop(self) -> None:
+        for source in self._sources:
+            source.stop()
+        self.pods.stop()
+        self._failures.stop()
+        for pending in (self._timer, self._finishing, self._searching):
+            if pending:
+                pending.cancel()
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        return self._shared.services.health.spawn("results of a Trial", work)
+
+    async def _finish(self, succeeded_pods: int) -> None:
+        await self.pods.catch_up(succeeded_pods)
+        for source in self._sources:
+            await source.finish()
+        self._is_complete = True
+        self._publish()
+
+    async def _search(self) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_SEARCH_SECONDS):
+                await self.pods.catch_up(unless_forbidden=True)
+                await self._failures.finish()
+        self._has_searched = True
+        self._publish()
+
+    def _on_values(self) -> None:
+        if self._timer is None:
+            self._publish_by(self._shared.next_publication())
+
+    def _publish_by(self, due: float) -> None:
+        if self._timer is None or due < self._due:
+            if self._timer:
+                self._timer.cancel()
+            self._timer, self._due = self._loop.call_at(due, self._publish), due
+
+    def _publish(self) -> None:
+        if self.refresh():
+            self._wake()
+
+    def _new_report(self) -> Report:
+        report = Report(
+            failure=self._failures.failure(job_has_failed=self._has_searched),
+            failure_is_sought=self._searching is not None,
+            failure_is_final=self._has_searched,
+        )
+        return self._with_metrics(report, self._series) if self._series else report
+
+    def _with_metrics(self, report: Report, series: Series) -> Report:
+        progress = series.progress()
+        for source in self._sources:
+            progress = source.saved_in(progress)
+        # A position alone is not worth a write: the log can be read again.
+        is_worth_storing = progress.series or progress.near_miss or progress.flags or self.report.progress
+        notes = [note for source in self._sources for note in source.notes(self._is_complete)]
+        notes += warnings.about_gaps(progress) + warnings.about_printing(series.objective, progress)
+        obstacles = (source.obstacle for source in self._sources if source.obstacle)
+        return report._replace(
+            observation=series.observation(),
+            progress=progress if is_worth_storing else None,
+            following=self._finishing is None,
+            complete=self._is_complete,
+            obstacle=None if self._is_complete else next(obstacles, None),
+            notes=tuple(filter(None, notes)),
+            why_missing=self._why_missing(series) if self._is_complete else "",
+        )
+
+    def _why_missing(self, series: Series) -> str:
+        if series.has_objective:
+            return warnings.about_divergence(series)
+        return " ".join(source.why_missing() for source in self._sources)

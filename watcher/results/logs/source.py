@@ -1,0 +1,260 @@
+"""Keeps a reader on each run of an attempt's primary containers, as its pods come, fail and go."""
+
+import asyncio
+from collections.abc import Callable
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from watcher.api import limits
+from watcher.api.conditions import Obstacle
+from watcher.api.results import Progress
+from watcher.results.changes import Changes
+from watcher.results.logs.machine import Stage
+from watcher.results.logs.reader import LogReader
+from watcher.results.logs.recorder import Recorder
+from watcher.results.logs.turns import Turns
+from watcher.results.pods import messages
+from watcher.results.pods.job_pods import JobPods, Remembered, Services, short_uid
+from watcher.results.pods.state import Container, Life, Pod
+from watcher.results.pods.target import Target
+from watcher.results.series import Flag
+
+# How long a primary container, such as an evaluator, may run on after its job has succeeded.
+_LINGER_SECONDS = 10.0
+_LINGER_SECONDS_WITHOUT_OBJECTIVE = 300.0
+# How long a resumed run waits for the last read of the run before it, so that their steps stay in order.
+_HANDOVER_SECONDS = 30.0
+
+
+class _Reading(NamedTuple):
+    reader: LogReader
+    task: asyncio.Task[None]
+
+
+class _Ending(NamedTuple):
+    finished_at: float
+    waited_for_until: float  # by the runs that started after it, on the event loop's clock
+
+
+def remembered_pods(saved: Progress) -> Remembered:
+    runs = (*(log.run for log in saved.open_logs), *saved.closed_runs)
+    return Remembered({_pod_of(run) for run in runs}, saved.stopping_pods)
+
+
+class LogSource:
+    """`pods` must pass each pod on to `pod_changed` and `pod_went`. `on_values` is called for new values."""
+
+    def __init__(
+        self,
+        services: Services,
+        turns: Turns,
+        target: Target,
+        pods: JobPods,
+        recorder: Recorder,
+        saved: Progress,
+        changes: Changes,
+        on_values: Callable[[], None],
+    ) -> None:
+        self._services = services
+        self._turns = turns
+        self._target = target
+        self._pods = pods
+        self._recorder = recorder
+        self._changes = changes
+        self._on_values = on_values
+        self._preference = saved.preference
+        self._has_had_pods = bool(saved.open_logs or saved.closed_runs or saved.near_miss)
+        self._last_failure = ""  # outlives the pod, which operators delete to retry
+        self._readings: dict[str, _Reading] = {}
+        self._unread: dict[str, tuple[Pod, Container]] = {}  # by run: those that have no reader yet
+        self._endings: dict[str, _Ending] = {}  # by run: those that have ended and are still being read
+        self._starter: asyncio.Handle | None = None
+        self._least_stage = Stage.RUNNING
+        self._is_finishing = False
+
+    @property
+    def obstacle(self) -> Obstacle | None:
+        of_readers = (reader.obstacle for reader in self._readers if reader.obstacle)
+        return self._pods.obstacle or next(of_readers, None)
+
+    def pod_changed(self, pod: Pod) -> None:
+        self._has_had_pods = True
+        self._last_failure = messages.failures(self._target, [pod]) or self._last_failure
+        logged, preference = self._target.logged_run(pod), self._target.preference(pod)
+        if logged is None or preference < self._preference:
+            return
+        if preference > self._preference:  # those read so far were stand-ins
+            self.stop()
+            self._recorder.start_afresh()
+            self._preference = preference
+        container = logged.container
+        run = _run_of(pod, container)
+        for earlier in self._runs_of(pod):
+            if earlier != run:
+                (self._discard if logged.previous_failure else self._abandon)(earlier)
+        if container.life is Life.WAITING or self._recorder.is_closed(run):
+            return
+        if logged.failure:
+            self._discard(run)
+        elif run in self._readings:
+            self._advance(run, container)
+        else:
+            self._unread[run] = (pod, container)
+            self._start_readers_soon()
+
+    def pod_went(self, pod: Pod) -> None:
+        for run in self._runs_of(pod):
+            self._abandon(run)
+
+    def tidy(self) -> None:
+        """Close the saved runs whose pods went while nobody watched, and forget runs that have no pod."""
+        if not self._pods.is_cached:
+            return
+        present = {short_uid(pod) for pod in self._pods.proven.values()}
+        for run in self._recorder.open_runs:
+            if _pod_of(run) not in present:
+                self._abandon(run)
+        logged = ((pod, self._target.logged_run(pod)) for pod in self._pods.proven.values())
+        self._recorder.forget_closed_but({_run_of(pod, each.container) for pod, each in logged if each})
+
+    def recent_log(self, pod: Pod, container: str) -> bytes:
+        readers = (each for each in self._readers if (each.pod.uid, each.container) == (pod.uid, container))
+        return next((reader.recent for reader in readers), b"")
+
+    def notes(self, is_complete: bool) -> list[str]:
+        target, pods = self._target, self._pods.proven.values()
+        notes = [messages.failures(target, pods) or self._last_failure, messages.relay_trouble(target, pods)]
+        if is_complete:
+            return notes
+        notes.append(messages.no_primary(target, pods))
+        if self._unread and len(self._readings) >= limits.OPEN_LOGS_PER_TRIAL:
+            notes.append(messages.BACKLOG)
+        if self._pods.denial and not self._pods.obstacle:
+            notes.append(self._pods.denial.message)
+        if not self._is_finishing:
+            return [*notes, messages.held_open(target, pods)]
+        running = [reader for reader in self._readers if reader.stage is Stage.RUNNING]
+        return notes + [messages.outstaying(reader.pod, reader.container) for reader in running[:1]]
+
+    def why_missing(self) -> str:
+        if self._has_had_pods:
+            return (
+                messages.no_primary(self._target, self._pods.proven.values()) or self._recorder.why_missing()
+            )
+        return self._pods.denial.message if self._pods.denial else messages.NO_PODS
+
+    def saved_in(self, progress: Progress) -> Progress:
+        stopping = (
+            pod
+            for pod in self._pods.proven.values()
+            if pod.terminating and (primary := self._target.primary_container(pod)) and not primary.failure
+        )
+        return replace(
+            self._recorder.saved_in(progress),
+            stopping_pods=tuple(sorted(map(short_uid, stopping))),
+            preference=self._preference,
+        )
+
+    async def finish(self) -> None:
+        def is_all_read() -> bool:
+            return not self._readings and not self._unread
+
+        self._is_finishing = True
+        self._changes.announce()
+        series = self._recorder.series
+        if not await self._changes.until(is_all_read, _LINGER_SECONDS):
+            rest = _LINGER_SECONDS_WITHOUT_OBJECTIVE - _LINGER_SECONDS
+            if not series.has_objective:
+                await self._changes.until(lambda: is_all_read() or series.has_objective, rest)
+            self._least_stage = Stage.OUTSTAYED
+            for reader in self._readers:
+                reader.advance(Stage.OUTSTAYED)
+        await self._changes.until(is_all_read)
+
+    def stop(self) -> None:
+        for reading in self._readings.values():
+            reading.task.cancel()
+        self._readings.clear()
+        self._unread.clear()
+        self._endings.clear()
+
+    @property
+    def _readers(self) -> list[LogReader]:
+        return [reading.reader for reading in self._readings.values()]
+
+    def _runs_of(self, pod: Pod) -> set[str]:
+        return {run for run in (*self._recorder.open_runs, *self._unread) if _pod_of(run) == short_uid(pod)}
+
+    def _start_readers_soon(self, seconds: float = 0) -> None:
+        """Not at once, so that the pods of one list are all known, and are read in the order they started."""
+        if self._starter:
+            self._starter.cancel()
+        loop = asyncio.get_running_loop()
+        self._starter = (
+            loop.call_later(seconds, self._start_readers) if seconds else loop.call_soon(self._start_readers)
+        )
+
+    def _start_readers(self) -> None:
+        now = asyncio.get_running_loop().time()
+        for run, (pod, container) in sorted(self._unread.items(), key=lambda item: item[1][1].started_at):
+            if len(self._readings) >= limits.OPEN_LOGS_PER_TRIAL:
+                return
+            before = (
+                ending for ending in self._endings.values() if ending.finished_at <= container.started_at
+            )
+            wait = max((ending.waited_for_until - now for ending in before), default=0)
+            if wait > 0 and not pod.terminating:
+                self._start_readers_soon(wait)
+                continue
+            del self._unread[run]
+            client = self._services.client
+            reader = LogReader(client, self._turns, self._recorder, run, pod, container.name, self._on_news)
+            task = self._services.health.spawn(f"log of {pod.namespace}/{pod.name}", self._read(run, reader))
+            self._readings[run] = _Reading(reader, task)
+            self._advance(run, container)
+
+    def _advance(self, run: str, container: Container) -> None:
+        if container.life is Life.ENDED and run not in self._endings:
+            until = asyncio.get_running_loop().time() + _HANDOVER_SECONDS
+            self._endings[run] = _Ending(container.finished_at, until)
+        self._readings[run].reader.advance(Stage.ENDED if container.life is Life.ENDED else self._least_stage)
+
+    def _on_news(self) -> None:
+        self._on_values()
+        if self._is_finishing:
+            self._changes.announce()
+
+    async def _read(self, run: str, reader: LogReader) -> None:
+        await reader.run()
+        self._release(run)
+
+    def _release(self, run: str) -> None:
+        self._readings.pop(run, None)
+        self._unread.pop(run, None)
+        self._endings.pop(run, None)
+        if self._unread:
+            self._start_readers_soon()
+        self._changes.announce()
+
+    def _discard(self, run: str) -> None:
+        self._recorder.discard(run)
+        if run in self._readings:
+            self._readings[run].task.cancel()
+        self._release(run)
+
+    def _abandon(self, run: str) -> None:
+        if run in self._readings:
+            self._readings[run].reader.advance(Stage.GONE)
+        else:
+            self._recorder.series.flag(Flag.CUT_SHORT)
+            self._recorder.close(run)
+            self._release(run)
+
+
+def _run_of(pod: Pod, container: Container) -> str:
+    return f"{short_uid(pod)}/{container.restarts}"
+
+
+def _pod_of(run: str) -> str:
+    return run.partition("/")[0]

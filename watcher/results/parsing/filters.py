@@ -1,0 +1,137 @@
+"""The user's own filters: RE2 patterns whose first group is a metric's name and whose second is its value."""
+
+import re
+import time
+from typing import Any
+
+import re2
+
+from watcher.api import limits
+from watcher.api.errors import InvalidSpecError
+from watcher.api.results import Rank
+from watcher.api.text import quoted, shorten
+from watcher.results.parsing import numbers, strays
+from watcher.results.parsing.found import Found, not_a_number
+from watcher.results.parsing.qualifiers import qualifier_of
+
+_NUMBER = re.compile(numbers.PATTERN, re.ASCII)
+_START_OF_NUMBER = re.compile(r"(?:(?<![\w-])-)?(?:\d*\.|\d)?\d{0,32}\Z", re.ASCII)
+
+
+class TooCostlyError(Exception):
+    """A filter has used up its time on one piece. Even RE2 is quadratic when asked for every match."""
+
+
+class Filters:
+    """Raises InvalidSpecError. `path` is where the filters stand in the spec."""
+
+    is_free_text = True
+
+    def __init__(self, names: tuple[str, ...], filters: tuple[str, ...], path: str) -> None:
+        self.description = shorten("the filter " + " or ".join(map(quoted, filters)), 1000)
+        self._names = frozenset(names)
+        self._patterns = _compile_all(filters, path)
+
+    def find(self, text: str, start: int, stop: int) -> list[Found]:
+        if not any(name in text for name in self._names):
+            return []
+        stop = min(stop, strays.command_start(text))
+        found: dict[int, Found] = {}  # by position, so that a value that two filters match counts once
+        budget = _Budget()
+        for pattern in self._patterns:
+            ends: dict[str, int] = {}  # of each name's last value
+            for match in pattern.finditer(text):
+                budget.spend()
+                name = (match[1] or "").strip()
+                if name in self._names and match[2] and start <= match.start(1) < stop:
+                    if match.start(2) not in found and (
+                        value := _value(text, match, name, ends.get(name, 0))
+                    ):
+                        found[match.start(2)] = value
+                    ends[name] = match.end(2)
+        return [found[position] for position in sorted(found)]
+
+
+def _value(text: str, match: Any, name: str, previous_end: int) -> Found | None:
+    # A filter that spells out what follows the value, such as `.ckpt` or `/\d+`, means what it says.
+    is_open_ended = match.end() == match.end(2) or not text[match.end(2) : match.end()].strip()
+    if is_open_ended and match.start() >= match.start(1) - 1 and strays.is_in_path(text, *match.span()):
+        return None
+    number = numbers.read_number(match[2])
+    if number is None:
+        digits = _NUMBER.match(match[2])
+        is_partly = digits and numbers.rest_of_token(match[2], digits.end())
+        return not_a_number(name, match[2], Rank.EXACT) if is_partly else None
+    doubt = ""
+    token = _whole_token(text, match.start(2), match.end(2), is_open_ended)
+    whole = numbers.read_number(token) if token != match[2] else number
+    if whole is None or (whole.value != number.value and whole is not number):
+        doubt = (
+            f"The filter reads {quoted(match[2][:40])} out of {quoted(token[:40])} for {quoted(name)}; "
+            "make its second group take the whole number."
+        )
+    return Found(name, number, Rank.EXACT, qualifier_of(text, previous_end, match.start(1)), doubt)
+
+
+def _whole_token(text: str, start: int, end: int, is_open_ended: bool) -> str:
+    """The number that `text[start:end]` is part of."""
+    before = _START_OF_NUMBER.search(text, max(start - 34, 0), start) if text[start].isdigit() else None
+    whole = _NUMBER.match(text, start)
+    if is_open_ended and whole and whole.end() >= end:
+        end = whole.end() + len(numbers.rest_of_token(text, whole.end()))
+    return text[before.start() if before else start : end]
+
+
+class _Budget:
+    """Counts processor time, so that a busy machine does not look like a costly filter."""
+
+    def __init__(self) -> None:
+        self._unmetered_until = time.monotonic() + limits.FILTER_SECONDS / 10  # that clock is slow to read
+        self._deadline = 0.0
+
+    def spend(self) -> None:
+        if time.monotonic() < self._unmetered_until:
+            return
+        now = time.thread_time()
+        self._deadline = self._deadline or now + limits.FILTER_SECONDS
+        if now > self._deadline:
+            raise TooCostlyError
+
+
+def _compile_all(filters: tuple[str, ...], path: str) -> list[Any]:
+    if len(filters) > limits.FILTERS:
+        raise InvalidSpecError(f"{path}: at most {limits.FILTERS} filters are allowed; join some with |")
+    patterns = [_compile_checked(text, f"{path}[{index}]") for index, text in enumerate(filters)]
+    cost = sum(pattern.programsize for pattern in patterns)
+    if cost > limits.FILTER_INSTRUCTIONS:
+        raise InvalidSpecError(
+            f"{path}: too costly, at {cost} RE2 instructions where {limits.FILTER_INSTRUCTIONS} are allowed; "
+            r"write + or * for counted repeats such as {1,500}, and \w or \S for Unicode classes"
+        )
+    return patterns
+
+
+def _compile_checked(text: str, path: str) -> Any:
+    if len(text) > limits.FILTER_CHARACTERS:
+        raise InvalidSpecError(f"{path}: longer than {limits.FILTER_CHARACTERS} characters; shorten it")
+    try:
+        pattern = _compile(text)
+    except re2.error as error:
+        cause = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
+        raise InvalidSpecError(
+            f"{path}: {quoted(text)} does not compile: {shorten(cause, 200)}; "
+            "use RE2 syntax, which has no look-around or back-references"
+        ) from None
+    if not 2 <= pattern.groups <= limits.FILTER_GROUPS:
+        raise InvalidSpecError(
+            f"{path}: {quoted(text)} has {pattern.groups} groups; put the metric's name in the first and its "
+            "value in the second, and write any others as (?:...)"
+        )
+    return pattern
+
+
+def _compile(text: str) -> Any:
+    options = re2.Options()
+    options.log_errors = False
+    options.max_mem = limits.FILTER_MEMORY_BYTES
+    return re2.compile(text, options)

@@ -1,0 +1,83 @@
+"""Chooses the format that a collector's spec asks for, and checks that spec."""
+
+from watcher.api import collectors, limits
+from watcher.api.errors import InvalidSpecError
+from watcher.api.objective import MetricsCollector, Objective
+from watcher.api.text import did_you_mean, quoted, shorten
+from watcher.results.parsing.filters import Filters
+from watcher.results.parsing.found import Format
+from watcher.results.parsing.grammar import Grammar
+from watcher.results.parsing.json_lines import JsonLines, RelayRecords
+
+_PRINT_INSTEAD = "use the StdOut collector, and print each metric as name=value"
+_COLLECTORS = (collectors.STDOUT, collectors.FILE, collectors.EVENTS, collectors.PUSH)
+_MISSING_COLLECTORS = {
+    "Custom": "it needs Katib's database service, which this controller does not serve",
+    "PrometheusMetric": "this controller scrapes no pods",
+    "None": "a Trial with an objective needs its metrics",
+}
+
+
+def check_collector(
+    objective: Objective | None, metrics_collector: MetricsCollector | None, path: str
+) -> None:
+    """Raise InvalidSpecError unless the metrics can be collected. `path` is where the collector stands."""
+    if objective is not None:
+        format_of(objective, metrics_collector, path)
+
+
+def format_of(objective: Objective, spec: MetricsCollector | None, path: str) -> Format:
+    spec = spec or MetricsCollector()
+    kind = collectors.collector_kind(spec)
+    _check_kind(kind, f"{path}.collector.kind")
+    names = _checked_names(objective)
+    if kind == collectors.PUSH:
+        return RelayRecords(names, "the Push collector")
+    source = spec.source
+    filters = source.filter.metrics_format if source and source.filter else ()
+    file_format = source.file_system_path.format if source and source.file_system_path else ""
+    filters_path = f"{path}.source.filter.metricsFormat"
+    files = collectors.files_of(spec, path)
+    if files and files.kind == collectors.EVENTS:
+        if file_format:
+            raise InvalidSpecError(f"{path}.source.fileSystemPath.format: event files take none; remove it")
+        return RelayRecords(names, f"the scalars under {shorten(files.path, 200)}")
+    if file_format not in ("", "TEXT", "JSON"):
+        raise InvalidSpecError(
+            f"{path}.source.fileSystemPath.format: {quoted(file_format)} is neither TEXT nor JSON"
+        )
+    if file_format == "JSON":
+        if filters:
+            raise InvalidSpecError(f"{filters_path}: the JSON format takes no filter; remove one of the two")
+        return JsonLines(names)
+    return Filters(names, filters, filters_path) if filters else Grammar(names)
+
+
+def _check_kind(kind: str, path: str) -> None:
+    if kind in _MISSING_COLLECTORS:
+        raise InvalidSpecError(
+            f"{path}: the {kind} collector is not supported, as {_MISSING_COLLECTORS[kind]}; {_PRINT_INSTEAD}"
+        )
+    if kind not in _COLLECTORS:
+        hint = did_you_mean(kind, _COLLECTORS)
+        raise InvalidSpecError(f"{path}: {quoted(kind)} is not a collector{hint}; {_PRINT_INSTEAD}")
+
+
+def _checked_names(objective: Objective) -> tuple[str, ...]:
+    names = tuple(dict.fromkeys(objective.metric_names))
+    if len(names) > limits.METRICS:
+        raise InvalidSpecError(
+            f"spec.objective.additionalMetricNames: at most {limits.METRICS} metrics can be collected, "
+            f"and {len(names)} are declared; remove some"
+        )
+    fields = dict.fromkeys(names, "additionalMetricNames") | {names[0]: "objectiveMetricName"}
+    if objective.step_metric_name:
+        fields.setdefault(objective.step_metric_name, "stepMetricName")
+    for name, field in fields.items():
+        is_printable = name.isprintable() and name == name.strip()
+        if not is_printable or not 0 < len(name) <= limits.METRIC_NAME_CHARACTERS:
+            raise InvalidSpecError(
+                f"spec.objective.{field}: {quoted(name)} cannot be found in a log; use 1 to "
+                f"{limits.METRIC_NAME_CHARACTERS} printable characters with no space at either end"
+            )
+    return names

@@ -1,0 +1,67 @@
+"""Numbers as training scripts print them."""
+
+import math
+import re
+
+from watcher.api import limits
+from watcher.results.series import Number
+
+_DIGITS = r"(?:\d+(?:[,_]\d+)*(?:\.\d*)?|\.\d+)(?:[eEdD][+-]?\d+)?"
+# An address such as 0x7f3a is matched only so that it is not taken for 0.
+_NUMBER = rf"[+-]?(?:0x|{_DIGITS}|(?i:nan|infinity|inf)\b)"
+_WRAPPER = r"(?:(?:tf\.)?[tT]ensor|[aA]rray|Decimal|(?:np|numpy)\.\w+)\("
+# A list is a value only if it holds one number.
+PATTERN = rf"""(?:{_WRAPPER})?(?:\[+ ?{_NUMBER} ?\]|["']?{_NUMBER})"""
+
+_PLAIN = re.compile(
+    r"[+-]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?|nan|infinity|inf)", re.ASCII | re.IGNORECASE
+)
+_OPENING = re.compile(rf"""(?:{_WRAPPER})?[\[ "']*""", re.ASCII)
+_WRAPPED = re.compile(rf"({_WRAPPER}(?:\[+ ?{_NUMBER} ?\]+|{_NUMBER})), ", re.ASCII)
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?", re.ASCII)
+_TO_PLAIN = str.maketrans({",": ".", "_": None, "d": "e", "D": "e"})
+_MORE_THAN_A_UNIT = re.compile(
+    r"""(?:
+        [:/.-]\d | \ /\ \d                              # 0:07:11, 9332/13036, 1.2.3, 2027-01-15
+        | [kKMGBT]\b                                    # 1.2k
+        | [A-Za-z]+\d                                   # 1m30s, 3x3
+        | (?:d|h|m|min)\ \d+(?:\.\d+)?(?:h|m|min|s)\b   # 1m 30s
+        | [A-Za-z][\w-]{0,128}=                         # 0step=200, where two lines were glued together
+    )[\w:/.-]{0,32}""",
+    re.ASCII | re.VERBOSE,
+)
+_LARGEST_STEP = 2**53
+_LONGEST_READ = 400  # the largest float, written out in full, fits
+
+
+def read_number(text: str) -> Number | None:
+    """The value, which may not be finite, and a spelling of it that any client can parse."""
+    if len(text) > _LONGEST_READ:
+        return None
+    if not _PLAIN.fullmatch(text):
+        text = _plain(text)
+        if not _PLAIN.fullmatch(text):
+            return None
+    value = float(text)
+    return Number(value, text if len(text) <= limits.VALUE_CHARACTERS else repr(value))
+
+
+def read_step(text: str) -> int | None:
+    """The step that a job's counter names. Epoch 2.5 lies within the third epoch, so it is step 3."""
+    number = read_number(text)
+    return math.ceil(number.value) if number and 0 <= number.value < _LARGEST_STEP else None
+
+
+def rest_of_token(text: str, end: int) -> str:
+    """What follows the digits that stop at `end`, if it shows that they are not a number by themselves."""
+    found = _MORE_THAN_A_UNIT.match(text, end) if text[end - 1] in ".0123456789" else None
+    return found[0] if found else ""
+
+
+def _plain(text: str) -> str:
+    if wrapped := _WRAPPED.match(text):  # what follows the number is its device, shape or type
+        text = wrapped[1]
+    text = _OPENING.sub("", text.strip(), count=1).rstrip("\"' ]),;%").removesuffix(".")
+    if _THOUSANDS.fullmatch(text):
+        return text.replace(",", "")
+    return text.translate(_TO_PLAIN)

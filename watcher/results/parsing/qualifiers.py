@@ -1,0 +1,49 @@
+"""Qualifiers: the words before a metric's name that tell its series apart, as in `train loss` and `val/loss`.
+
+A qualifier is kept as the text that, put before the name, gives a longer name that can be declared. A data
+set named further back on the line, as in `Test: epoch=3 loss=0.4`, is written with a slash: `Test/loss`.
+"""
+
+import re
+from collections.abc import Sequence
+
+_REACH = 200
+_LONGEST_WORD = 48
+_TRAINING = r"train(?:ing)?"
+_HELD_OUT = r"val(?:id(?:ation|ating)?)?|test(?:ing)?|eval(?:uation|uating)?|dev|holdout"
+_DATA_SET = re.compile(rf"(?<![\w/.-])(?:{_TRAINING}|{_HELD_OUT})(?![\w/-]|\.\w)", re.IGNORECASE)
+_STARTS_HELD_OUT = re.compile(rf"(?:{_HELD_OUT})\b", re.IGNORECASE)
+_ADJACENT = re.compile(r"(?<![\w=/.'-])[A-Za-z][\w./-]*(?:'s | |[/.])\Z", re.ASCII)
+_MEANINGLESS = re.compile(
+    r"(?:debug|info|warn(?:ing)?|error|[mu]?s|it/s|s/it|secs?|min|[ap]m|and|the|with|.*\.) "
+)
+
+
+def qualifier_of(text: str, start: int, name_start: int) -> str:
+    """The qualifier of the name at `name_start`, found no further back than `start`. Often empty."""
+    if name_start <= start:
+        return ""
+    adjacent = None
+    if text[name_start - 1] in " /.":
+        adjacent = _ADJACENT.search(text, max(start, name_start - _LONGEST_WORD), name_start)
+    word = adjacent[0] if adjacent and not _MEANINGLESS.fullmatch(adjacent[0].lower()) else ""
+    if word and (_DATA_SET.match(word) or not word.endswith(" ") or word.endswith("'s ")):
+        return word
+    data_sets = _DATA_SET.findall(text, max(start, name_start - _REACH), name_start)
+    return f"{data_sets[-1]}/{word}" if data_sets else word
+
+
+def blended(qualifiers: Sequence[str]) -> list[str]:
+    """Those of one metric's qualifiers that stand for different series. Empty if there is only one series."""
+    distinct = list({_meaning(qualifier): qualifier for qualifier in reversed(qualifiers)}.values())[::-1]
+    named = [qualifier for qualifier in distinct if qualifier]
+    # `loss` beside `final loss` or `train loss` is most likely one series, but beside `val loss` it is not.
+    if len(named) > 1 or (len(distinct) > 1 and _STARTS_HELD_OUT.match(named[0])):
+        return [qualifier for qualifier in qualifiers if qualifier in distinct]
+    return []
+
+
+def _meaning(qualifier: str) -> tuple[str, ...]:
+    """The same for `Training/` and `train `."""
+    words = re.findall(r"[\w-]+", qualifier.lower())
+    return tuple(word[:3] if _DATA_SET.fullmatch(word) else word for word in words)

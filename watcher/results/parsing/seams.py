@@ -1,0 +1,95 @@
+"""Seams: the places where the container runtime may have glued two different lines together.
+
+containerd stores a long line, such as a progress bar, in parts of 16,384 bytes. The kubelet serves the parts
+of stdout and stderr in one stream, so a line of one can follow a part of the other:
+
+    ... [00:12<00:03, loss=0step=200 lr=0.001
+    .73] ...
+
+Nothing marks the spot, so each multiple of that size is taken for a seam. The text on its two sides is read
+apart, and the word that touches it from the left is dropped.
+"""
+
+import re
+import string
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from watcher.results.parsing.lines import Piece
+from watcher.results.parsing.terminal import plain
+
+SEAM_BYTES = 16384
+
+_WORD = string.ascii_letters + string.digits + "_/.-"
+_LONGEST_KEPT = 128
+_NAMES = re.compile(r"(?<![A-Za-z_])[A-Za-z_][\w/.-]{0,128}+(?=['\"]? ?[=:])|\]", re.ASCII)
+_HALF_A_NAME = re.compile(r"[A-Za-z][_-]\Z")
+
+
+class Stretch(NamedTuple):
+    """Text that is known to come from one stream. Only the names that start in text[start:stop] count."""
+
+    text: str
+    start: int
+    stop: int
+    is_redraw: bool
+
+
+class Seams:
+    """Takes the pieces of one log apart at their seams."""
+
+    def __init__(self, has_seams: bool, cut_word: str = "", bar_names: str = "") -> None:
+        self.cut_word = cut_word
+        self.bar_names = bar_names  # set from a seam in a progress bar until the rest of that redraw has come
+        self._has_seams = has_seams
+        self._previous = b""
+
+    def stretches(self, piece: Piece) -> list[Stretch]:
+        is_whole = not (piece.before or piece.after)
+        is_redraw = not piece.starts_line and not piece.before
+        if is_whole and not (self._has_seams and piece.offset % SEAM_BYTES + len(piece.text) >= SEAM_BYTES):
+            text = plain(piece.text)
+            stretches = [Stretch(text, 0, len(text), is_redraw)]
+        else:
+            stretches = list(self._split(piece, is_redraw))
+        if self.bar_names and piece.starts_line and is_whole and len(stretches) == 1:
+            stretches = [self._after_cut(stretches[0])]
+        self._previous = piece.text if is_whole else b""
+        return stretches
+
+    def _split(self, piece: Piece, is_redraw: bool) -> Iterator[Stretch]:
+        whole = piece.before + piece.text + piece.after
+        first_seam = SEAM_BYTES - (piece.offset - len(piece.before)) % SEAM_BYTES
+        seams = range(first_seam, len(whole) + 1, SEAM_BYTES) if self._has_seams else range(0)
+        own = (len(piece.before), len(piece.before) + len(piece.text))
+        for left, right in zip((0, *seams), (*seams, len(whole)), strict=True):
+            part = whole[left:right]
+            start, stop = (len(plain(part[: max(edge - left, 0)])) for edge in own)
+            stretch = Stretch(plain(part), start, stop, is_redraw and not left)
+            if left:
+                stretch = self._after_cut(stretch, follows_seam=True)
+            yield self._before_cut(stretch) if right in seams and right > left else stretch
+
+    def _before_cut(self, stretch: Stretch) -> Stretch:
+        text = stretch.text
+        self.cut_word = text[len(text.rstrip(_WORD)) :][-_LONGEST_KEPT:]
+        self.bar_names = _names_in(plain(self._previous))[-2 * _LONGEST_KEPT :] if stretch.is_redraw else ""
+        return stretch._replace(text=text.rstrip(_WORD + ",:+"))
+
+    def _after_cut(self, stretch: Stretch, follows_seam: bool = False) -> Stretch:
+        """If this is the rest of what was cut, skip the rest of a cut name: `val_|loss` is not `loss`."""
+        names = _names_in(self.cut_word + stretch.text)
+        if self.bar_names and names and self.bar_names.endswith(names):
+            name_is_cut = names != _names_in(stretch.text)
+            stretch = stretch._replace(is_redraw=True)
+            self.cut_word = self.bar_names = ""
+        else:
+            name_is_cut = (
+                follows_seam and not self.bar_names and _HALF_A_NAME.search(self.cut_word) is not None
+            )
+        return stretch._replace(start=max(stretch.start, 1)) if name_is_cut else stretch
+
+
+def _names_in(text: str) -> str:
+    """The names that have values, and closing brackets. They are the same in each redraw of a bar."""
+    return "".join(f" {name}" for name in _NAMES.findall(text))

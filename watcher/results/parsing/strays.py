@@ -1,0 +1,76 @@
+"""Text that looks like a result but is none: source code, command lines and file paths."""
+
+import re
+
+# What torchrun, mpirun, Ray and srun put before each line.
+PREFIX = r"(?:\[[^\]]{0,64}\](?:<\w+>)?:?|\([^)]{0,128}\) |\d+: ){0,3}"
+
+_WARNING, _TRACEBACK = "warning", "traceback"
+_LONGEST_WARNING = 20  # lines
+_WARNING_HEAD = re.compile(r"(.):\d+: \w*Warning: ")
+_FRAME_HEAD = re.compile(r'File ".{1,512}", line \d+')
+_UNDER_WARNING = re.compile(rf"{PREFIX} ?  \S")
+_UNDER_FRAME = re.compile(rf"{PREFIX}(?: +\|)? {{4}}")
+_LOOKS_LIKE_CODE = re.compile(r"\w[(\[]| [-+*/] ")
+_RICH_SOURCE = re.compile(rf"{PREFIX} ?│ [❱ ] +\d+ ")
+_COMMAND = re.compile(
+    rf"""^{PREFIX}(?:\++|\$)\ [\w./]                   # echoed by the shell
+    | \b(?:python[\d.]*|torchrun|deepspeed|mpirun|srun|accelerate\ launch|bash|sh)
+      \ +(?:--?[A-Za-z]|[\w./-]{{1,256}}\.(?:py|sh)\b)
+    | \.py['"],\ ['"] | \bNamespace\(                  # sys.argv, and what argparse made of it
+    """,
+    re.VERBOSE,
+)
+_TOKEN_ENDS = " \t'\",;|:()[]"
+_PATH_START = re.compile(r"(?:\.{0,2}|~|[\w-]+=\.{0,2})/")
+_PATH_END = re.compile(r"""[^\s'",;|]{0,256}\.[A-Za-z]\w{1,11}(?![\w=/-])|/(?!\S)""")
+_TOKEN_BEFORE = re.compile(rf"[^{re.escape(_TOKEN_ENDS)}]*")
+
+
+class SourceCode:
+    """Recognises the source lines that Python prints under a warning and in a traceback."""
+
+    def __init__(self, under: str = "", lines_since_warning: int = 0) -> None:
+        self.under = under  # empty unless source code may follow
+        self.lines_since_warning = lines_since_warning
+
+    def includes(self, line: str) -> bool:
+        """True for a line of source code or the head of one. Call it for every line, in order."""
+        if 'File "' in line and _FRAME_HEAD.search(line):
+            self.under = _TRACEBACK
+            return True
+        if "Warning: " in line and (head := _WARNING_HEAD.search(line)):
+            self.under, self.lines_since_warning = "" if head[1] == ">" else _WARNING, 0  # <string> has none
+            return True
+        if self.under == _TRACEBACK and _UNDER_FRAME.match(line):
+            return True
+        if self.under == _WARNING:
+            return self._ends_warning(line)
+        self.under = ""
+        return "│" in line and _RICH_SOURCE.match(line) is not None
+
+    def _ends_warning(self, line: str) -> bool:
+        """A message may have many lines. If the source was not found, none follows, and results may."""
+        is_first = self.lines_since_warning == 0
+        is_source = bool(_UNDER_WARNING.match(line) and (is_first or _LOOKS_LIKE_CODE.search(line)))
+        self.lines_since_warning += 1
+        if is_source or self.lines_since_warning > _LONGEST_WARNING:
+            self.under, self.lines_since_warning = "", 0
+        return is_source
+
+
+def command_start(line: str) -> int:
+    """Where an echoed command line starts; the line's length if it has none."""
+    found = _COMMAND.search(line)
+    return found.start() if found else len(line)
+
+
+def is_in_path(text: str, start: int, end: int) -> bool:
+    """Whether a name and its value, `text[start:end]`, are part of a file's path."""
+    if _PATH_END.match(text, end - 1 if text[end - 1] == "." else end):
+        return True
+    if start == 0 or text[start - 1] in _TOKEN_ENDS:
+        return False
+    backwards = _TOKEN_BEFORE.match(text[max(start - 256, 0) : start][::-1])
+    before = backwards[0][::-1] if backwards else ""
+    return bool(_PATH_START.match(before)) or ("/" in before and text.startswith("/", end))

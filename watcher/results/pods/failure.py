@@ -1,0 +1,179 @@
+"""Finds the container that made a job fail, and the end of its log.
+
+Some operators delete a failed pod before they mark the job as failed, so each failure is noted as soon as
+it is seen. A retry replaces the failure before it. Of containers that ran side by side, the first to fail
+is the cause, since the others usually fail for having lost it.
+"""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple
+
+from watcher.api import limits
+from watcher.api.results import Failure
+from watcher.api.text import shorten
+from watcher.kube.errors import ApiError
+from watcher.kube.resource import PODS
+from watcher.results.changes import Changes
+from watcher.results.parsing.terminal import plain
+from watcher.results.pods.job_pods import Services
+from watcher.results.pods.state import OUT_OF_MEMORY, Exit, Pod, read_pod
+from watcher.results.pods.target import Target
+
+_ANSWER_SECONDS = 10.0
+_KEPT_BYTES = 64 * 1024  # of a log, while looking for its last lines; a progress bar can be longer
+
+
+class Suspect(NamedTuple):
+    """A run of a container that did not end well."""
+
+    pod: Pod
+    container: str
+    run: int  # how often the container had been restarted before it
+    exit: Exit
+    is_primary: bool
+    is_previous: bool  # the container has been restarted since
+
+    @property
+    def identity(self) -> tuple[str, str, int]:
+        return self.pod.uid, self.container, self.run
+
+
+def suspects_in(pod: Pod, target: Target) -> list[Suspect]:
+    """Sidecars are left out: they are killed when the other containers end."""
+    primary = target.primary_container(pod) if target.preference(pod) or not target.preferred_labels else None
+    found = []
+    for container in pod.containers:
+        if not container.is_sidecar and (ending := container.exit or container.previous_exit):
+            is_previous = container.exit is None
+            run = container.restarts - is_previous
+            found.append(Suspect(pod, container.name, run, ending, container is primary, is_previous))
+    return found
+
+
+def is_likelier(new: Suspect, old: Suspect) -> bool:
+    if new.identity[:2] == old.identity[:2]:
+        return new.run >= old.run
+    if _follows(new.exit, old.exit) or _follows(old.exit, new.exit):
+        return _follows(new.exit, old.exit)
+    return _order(new) < _order(old)
+
+
+def tail_of(log: bytes, lines: int) -> str:
+    """The last lines as a terminal would show them: without codes, and with only the last redraw of a bar."""
+    last = log.rstrip(b"\r\n").split(b"\n")[-lines:] if lines else []
+    shown = (plain(line.rstrip(b"\r").rpartition(b"\r")[2]).rstrip() for line in last)
+    return "\n".join(shown).encode()[-limits.LOG_TAIL_BYTES :].decode(errors="ignore")
+
+
+def _follows(one: Exit, other: Exit) -> bool:
+    return one.started_at >= other.finished_at > 0 and one.finished_at > other.finished_at
+
+
+def _order(suspect: Suspect) -> tuple[bool, bool, float, bool, bool]:
+    ending = suspect.exit
+    return (
+        bool(ending.stopped_by),
+        ending.code is None,
+        ending.finished_at,
+        ending.reason != OUT_OF_MEMORY,
+        not suspect.is_primary,
+    )
+
+
+class FailureFinder:
+    """`stored` is the failure that the Trial's status has from before a restart."""
+
+    def __init__(
+        self,
+        services: Services,
+        target: Target,
+        stored: Failure | None,
+        tail_lines: Callable[[], int],
+        changes: Changes,
+    ) -> None:
+        self._services = services
+        self._target = target
+        self._stored = stored
+        self._tail_lines = tail_lines
+        self._changes = changes
+        self._suspect: Suspect | None = None
+        self._tail = ""
+        self._asked_about: Suspect | None = None
+        self._fetching: asyncio.Task[None] | None = None
+
+    def failure(self, job_has_failed: bool) -> Failure | None:
+        """A pod that was stopped is the cause only of a job that has failed for it."""
+        suspect, stored = self._suspect, self._stored
+        if suspect is None or (suspect.exit.stopped_by and not job_has_failed):
+            return stored
+        is_stored = stored and (stored.pod, stored.container) == (suspect.pod.name, suspect.container)
+        return Failure(
+            pod=suspect.pod.name,
+            container=suspect.container,
+            exit_code=suspect.exit.code,
+            reason=shorten(suspect.exit.stopped_by or suspect.exit.reason, 100),
+            log_tail=self._tail or (stored.log_tail if stored and is_stored else ""),
+        )
+
+    def pod_changed(self, pod: Pod, followed_log: Callable[[str], bytes]) -> None:
+        """`followed_log` gives what was last read from a container, in case its pod goes too soon."""
+        old = self._suspect
+        if (
+            old
+            and old.exit.stopped_by
+            and any(each.started_at > old.exit.finished_at for each in pod.containers)
+        ):
+            self._suspect = None  # the job has gone on since
+        for suspect in suspects_in(pod, self._target):
+            if self._suspect is None or is_likelier(suspect, self._suspect):
+                if self._suspect is None or suspect.identity != self._suspect.identity:
+                    self._tail = tail_of(followed_log(suspect.container), self._tail_lines())
+                self._suspect = suspect
+        if self._suspect and not self._suspect.exit.stopped_by:
+            self._start_fetching()
+
+    async def finish(self) -> None:
+        self._start_fetching()
+        await self._changes.until(lambda: self._fetching is None)
+
+    def stop(self) -> None:
+        if self._fetching:
+            self._fetching.cancel()
+
+    def _start_fetching(self) -> None:
+        if self._fetching is None and self._needs_fetching():
+            self._fetching = self._services.health.spawn("log of a failed pod", self._fetch())
+
+    def _needs_fetching(self) -> bool:
+        """Also once more after a restart, which may have come before the first request and spoilt it."""
+        new, old = self._suspect, self._asked_about
+        if new is None or not self._tail_lines():
+            return False
+        return old is None or (old.identity, old.is_previous) != (new.identity, new.is_previous)
+
+    async def _fetch(self) -> None:
+        while (suspect := self._suspect) and self._needs_fetching():
+            self._asked_about = suspect
+            with suppress(ApiError):  # the exit code is worth storing without the log
+                tail = await self._read_tail(suspect)
+                if tail and self._suspect and self._suspect.identity == suspect.identity:
+                    self._tail = tail
+        self._fetching = None
+        self._changes.announce()
+
+    async def _read_tail(self, suspect: Suspect) -> str:
+        client, pod, lines = self._services.client, suspect.pod, self._tail_lines()
+        query = [("container", suspect.container), ("tailLines", str(lines))]
+        if suspect.is_previous:
+            query.append(("previous", "true"))
+        log = b""
+        async with client.transport.stream(PODS.path(*pod.key, "log"), query, _ANSWER_SECONDS) as chunks:
+            async for chunk in chunks:
+                log = (log + chunk)[-_KEPT_BYTES:]
+        if log.startswith(b"unable to retrieve container logs"):  # the kubelet's words, with status 200
+            return ""
+        # A log is asked for by name, and another pod may have taken that.
+        current = await client.get(PODS, pod.key)
+        return tail_of(log, lines) if current is None or read_pod(current).uid == pod.uid else ""
