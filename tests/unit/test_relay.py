@@ -15,6 +15,7 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 from tensorboard.util.tensor_util import make_tensor_proto
 
 from tests.harness.service import ROOT
+from watcher.relay import SERIES_KEY, STEP_KEY
 from watcher.relay.events import EventFolder
 from watcher.relay.output import Output
 from watcher.relay.text import TextFile
@@ -99,8 +100,8 @@ def records(*items):
     return stream.getvalue()
 
 
-def event(tag, time=0, **value):
-    return Event(wall_time=time, summary={"value": [{"tag": tag, **value}]}).SerializeToString()
+def event(tag, time=0, step=0, **value):
+    return Event(wall_time=time, step=step, summary={"value": [{"tag": tag, **value}]}).SerializeToString()
 
 
 def tensor(value, dtype):
@@ -112,8 +113,12 @@ def watching(folder, *metrics):
     return EventFolder(folder, list(metrics), Output(log)), log
 
 
+def lines(log):
+    return [json.loads(line) for line in log.getvalue().splitlines()]
+
+
 def values(log):
-    return [pair for line in log.getvalue().splitlines() for pair in json.loads(line).items()]
+    return [pair for line in lines(log) for pair in line.items() if pair[0] not in (STEP_KEY, SERIES_KEY)]
 
 
 def test_scalars_of_every_writer_are_read_and_the_rest_is_skipped(tmp_path):
@@ -148,6 +153,60 @@ def test_a_name_may_start_with_folders_and_files_are_merged_by_time(tmp_path):
     relay, log = watching(tmp_path, "test/acc")
     relay.finish()
     assert values(log) == [("test/acc", "0.0"), ("test/acc", "2.0"), ("test/acc", "3.0")]
+
+
+@pytest.mark.parametrize(
+    ("steps", "expected"),
+    [
+        ([0, 10, 20], ["0", "10", "20"]),
+        ([0, 0, 0], ["0", None, None]),
+        ([1, 2, 1, 2, 3], ["1", "2", None, None, None]),
+    ],
+)
+def test_a_tag_has_its_steps_until_they_fail_to_increase(tmp_path, steps, expected):
+    relay, log = watching(tmp_path, "loss", "acc")
+    for count, step in enumerate(steps):
+        both = [event("loss", step=step, simple_value=1), event("acc", step=count, simple_value=1)]
+        append(tmp_path / "x.tfevents.1", records(*both))
+        relay.relay()
+    assert [line.get(STEP_KEY) for line in lines(log) if "loss" in line] == expected
+    assert all(STEP_KEY in line for line in lines(log) if "acc" in line)
+
+
+@pytest.mark.parametrize("second_file", ["x.tfevents.2", "x.tfevents.1"])
+def test_a_new_or_rewritten_file_may_repeat_steps(tmp_path, second_file):
+    relay, log = watching(tmp_path, "loss")
+    for name, steps in (("x.tfevents.1", [1, 2, 2]), (second_file, [2, 3])):
+        (tmp_path / name).write_bytes(records(*(event("loss", step=step, simple_value=1) for step in steps)))
+        relay.relay()
+    assert [line.get(STEP_KEY) for line in lines(log)] == ["1", "2", None, "2", "3"]
+
+
+def test_a_clock_that_is_set_back_does_not_reorder_steps(tmp_path):
+    events = [event("loss", time, step, simple_value=1) for step, time in enumerate([50, 60, 10])]
+    append(tmp_path / "x.tfevents.1", records(*events))
+    relay, log = watching(tmp_path, "loss")
+    relay.finish()
+    assert [line[STEP_KEY] for line in lines(log)] == ["0", "1", "2"]
+
+
+@pytest.mark.parametrize(
+    ("folder", "tag", "name", "expected"),
+    [
+        ("", "loss", "loss", None),
+        ("", "loss", "logs/loss", None),
+        ("train", "loss", "loss", "train/"),
+        ("train", "loss", "train/loss", None),
+        ("run/train", "loss", "loss", "train/"),
+        ("run/train", "loss", "train/loss", "run/"),
+        ("run", "train/loss", "train/loss", "run/"),
+    ],
+)
+def test_the_series_is_the_next_folder_that_the_name_could_take(tmp_path, folder, tag, name, expected):
+    append(tmp_path / "logs" / folder / "x.tfevents.1", records(event(tag, simple_value=1)))
+    relay, log = watching(tmp_path / "logs", name)
+    relay.finish()
+    assert [line.get(SERIES_KEY) for line in lines(log)] == [expected]
 
 
 def test_a_missing_scalar_is_answered_with_the_tags_found(tmp_path):

@@ -1,5 +1,6 @@
 """The relay's log, and what feeds it."""
 
+import json
 import stat
 from pathlib import Path
 from typing import BinaryIO, Protocol
@@ -7,6 +8,7 @@ from typing import BinaryIO, Protocol
 from watcher.relay import COMPLAINT
 
 _MOST_COMPLAINTS = 20
+_LINE_BYTES = 16_000  # the controller reads a line of up to 16 KiB in one piece
 
 
 class Source(Protocol):
@@ -27,6 +29,17 @@ class Output:
         self._stream.write(text)
         self._stream.flush()
         self._in_line = not text.endswith(b"\n")
+
+    def write_values(self, values: dict[str, str], context: dict[str, str]) -> None:
+        """Prints one step as a JSON line, or as several if it is long. Each line repeats `context`."""
+        line: dict[str, str] = {}
+        for name, value in values.items():
+            if line and len(json.dumps({**line, name: value, **context})) > _LINE_BYTES:
+                self.write(json.dumps(line | context).encode() + b"\n")
+                line = {}
+            line[name] = value
+        if line:
+            self.write(json.dumps(line | context).encode() + b"\n")
 
     def end_line(self) -> None:
         if self._in_line:
