@@ -6,7 +6,7 @@ COPY deploy/crds /source/deploy/crds
 COPY examples /source/examples
 COPY watcher /source/watcher
 RUN python -m venv /opt/trial-watcher \
-    && /opt/trial-watcher/bin/pip install --no-cache-dir '/source[search,events]'
+    && /opt/trial-watcher/bin/pip install --no-cache-dir '/source[search,events,push]'
 
 FROM ${BASE}
 COPY --from=build /opt/trial-watcher /opt/trial-watcher

@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
-EXTRAS := events,local,report,search,dev,bench
+EXTRAS := events,local,push,report,search,dev,bench
 
 .PHONY: demo test faults e2e bench bench-large soak lint clean
 

@@ -1,7 +1,7 @@
-"""The sidecar of the file collectors: it copies what a job writes to files into its own log.
+"""The sidecar that copies into its own log the metrics that a job writes to files or pushes.
 
-It runs in every such pod, so it imports nothing of the service. Its command line must keep working, since
-`run --relay-image` can pair it with a service of another release.
+It runs in every such pod, so it imports nothing of the controller. Its command line must keep working, since
+`run --relay-image` can pair it with a controller of another release.
 """
 
 COMPLAINT = b"trial-watcher relay: "  # starts a line that is the relay's own, and not the job's
@@ -10,3 +10,8 @@ COMPLAINT = b"trial-watcher relay: "  # starts a line that is the relay's own, a
 # text. It may also have these keys, which an older controller ignores.
 STEP_KEY = "trial-watcher/step"  # the job's own number for the step of these values
 SERIES_KEY = "trial-watcher/series"  # what stands before a tag in its full name, such as "validation/"
+
+# Where the relay receives pushed metrics.
+LOOPBACK = "127.0.0.1"
+KATIB_PORT = 6789  # Katib's SDK dials this port
+TRAINER_PORT = 6790
