@@ -8,7 +8,6 @@ import pytest
 
 from tests.harness.katib import SIDECAR, collector
 from tests.harness.objects import batch_job, pod_spec
-from watcher.api.collectors import files_of
 from watcher.api.errors import InvalidSpecError
 from watcher.api.meta import KindRef
 from watcher.api.objective import MetricsCollector, Objective
@@ -28,7 +27,7 @@ def injected(job, spec=FILE, objective=LOSS, **primary):
     profile = profile_of(KindRef.of(job["apiVersion"], job["kind"]), parse_config(b""))
     check_collector(objective, spec, "collector")
     check_relay(spec, job, profile, Primary(**primary), "collector")
-    add_relay(job, profile, Primary(**primary), files_of(spec, "collector"), objective, "ours:1")
+    add_relay(job, profile, Primary(**primary), spec, objective, "ours:1")
     return job
 
 

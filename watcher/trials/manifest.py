@@ -3,7 +3,7 @@
 from typing import Any
 
 from watcher.api import fields, labels
-from watcher.api.collectors import files_of
+from watcher.api.collectors import uses_relay
 from watcher.api.meta import POD, TRIAL, controlled_by
 from watcher.api.model import Json
 from watcher.api.packing import unpack
@@ -84,11 +84,11 @@ def member_manifest(trial: Trial, profile: Profile, group: str, size: int, index
 
 
 def with_relay(manifest: Json, trial: Trial, profile: Profile, image: str) -> Json:
-    """Adds, in place, the sidecar that a file collector needs."""
+    """Adds, in place, the sidecar that the Trial's collector needs, if it needs one."""
     spec = trial.spec
-    if spec.objective and (files := files_of(spec.metrics_collector, "spec.metricsCollector")):
+    if spec.objective and uses_relay(spec.objective, spec.metrics_collector):
         primary = sidecar.Primary(spec.primary_container_name, spec.primary_pod_labels)
-        sidecar.add_relay(manifest, profile, primary, files, spec.objective, image)
+        sidecar.add_relay(manifest, profile, primary, spec.metrics_collector, spec.objective, image)
     return manifest
 
 

@@ -4,17 +4,21 @@ import posixpath
 from typing import Any, NamedTuple
 
 from watcher.api import fields
-from watcher.api.collectors import EVENTS, RELAY_CONTAINER, Files, files_of
+from watcher.api.collectors import EVENTS, PUSH, RELAY_CONTAINER, Files, collector_kind, files_of
 from watcher.api.errors import InvalidSpecError
 from watcher.api.model import Json
 from watcher.api.objective import MetricsCollector, Objective
-from watcher.kinds.primary import containers_of, primary_containers
+from watcher.kinds.primary import containers_of, pod_templates, primary_containers
 from watcher.kinds.profiles import Profile
+from watcher.trials.push_routing import check_routing, route_to_relay
 
 _VOLUME = "trial-watcher-metrics"
 _PROGRAM_FOLDERS = ("opt", "usr", "bin", "lib", "lib64", "etc")  # a mount there could hide the relay itself
 _REQUESTS = {"cpu": "10m", "memory": "48Mi"}
 _LIMITS = {"cpu": "250m", "memory": "128Mi"}
+_PUSH_OPTION = "--push"
+_READY_FILE = "/mnt/relay/ready"
+_TRAIN_JOBS = ". A TrainJob needs no Push collector: its status.trainerStatus is read without any"
 
 
 class Primary(NamedTuple):
@@ -28,69 +32,106 @@ def check_relay(
     spec: MetricsCollector | None, job: Json, profile: Profile, primary: Primary, path: str
 ) -> None:
     """Raise InvalidSpecError if the collector needs a relay and the job has no place for one."""
-    if (files := files_of(spec, path)) is None:
+    kind = collector_kind(spec)
+    if kind != PUSH and files_of(spec, path) is None:
         return
     # Under a jobNameLabel, the operator makes the pods that report, whatever templates there are.
     hosts = [] if profile.job_name_label else _hosts(job, profile, primary)
     if not hosts:
         raise InvalidSpecError(
-            f"{path}.collector.kind: the {files.kind} collector is not supported for this "
+            f"{path}.collector.kind: the {kind} collector is not supported for this "
             f"{job.get('kind')}, which has no pod template with the primary container to put a sidecar in; "
             "use the StdOut collector and print each metric as name=value, or, if the kind does have "
-            "templates, set its podTemplates in the watcher's config"
+            f"templates, set its podTemplates in the watcher's config{_TRAIN_JOBS if kind == PUSH else ''}"
         )
-    for pod, _ in hosts:
+    for pod, _ in _push_hosts(job, profile, primary) if kind == PUSH else hosts:
         if any(container.get("name") == RELAY_CONTAINER for container in containers_of(pod)):
             raise InvalidSpecError(
-                f"{path}: the {files.kind} collector adds a container {RELAY_CONTAINER}; rename yours"
+                f"{path}: the {kind} collector adds a container {RELAY_CONTAINER}; rename yours"
             )
+        if kind == PUSH:
+            check_routing(pod, f"{path}.collector.kind")
 
 
 def add_relay(
-    job: Json, profile: Profile, primary: Primary, files: Files, objective: Objective, image: str
+    job: Json,
+    profile: Profile,
+    primary: Primary,
+    spec: MetricsCollector | None,
+    objective: Objective,
+    image: str,
 ) -> None:
     """In place. Whatever has the wrong shape is left for the server to refuse."""
-    for pod, container in _hosts(job, profile, primary):
-        spec = pod["spec"]
-        mounts = fields.find_all(container, "volumeMounts.*")
-        mount = next((each for each in mounts if _is_mounted_at(each, files.folder)), None)
-        if mount is None:
-            mount = {"name": _VOLUME, "mountPath": files.folder}
-            _extend(spec, "volumes", {"name": _VOLUME, "emptyDir": {}})
-            _extend(container, "volumeMounts", mount)
-        relay = _relay(files, objective, image, mount)
-        if "subPathExpr" in mount:
-            relay["env"] += fields.find_all(container, "env.*")
-        relay["securityContext"] = _security_context(pod, container)
-        relay["resources"] = {
-            "requests": _LIMITS if _is_guaranteed(container) else _REQUESTS,
-            "limits": _LIMITS,
-        }
-        # First, so that it is stopped last and also serves a primary that is an init container.
-        _extend(spec, "initContainers", relay, first=True)
+    if collector_kind(spec) == PUSH:
+        for pod, container in _push_hosts(job, profile, primary):
+            _add_receiver(pod, container, objective, image)
+    elif files := files_of(spec, "spec.metricsCollector"):
+        for pod, container in _hosts(job, profile, primary):
+            _add_file_reader(pod, container, files, objective, image)
 
 
-def _relay(files: Files, objective: Objective, image: str, mount: Json) -> Json:
+def has_receiver(pod: Json) -> bool:
+    """True if the pod has the relay of the Push collector."""
+    relays = (each for each in containers_of(pod) if each.get("name") == RELAY_CONTAINER)
+    return any(_PUSH_OPTION in relay.get("args", []) for relay in relays)
+
+
+def _add_file_reader(pod: Json, container: Json, files: Files, objective: Objective, image: str) -> None:
+    mounts = fields.find_all(container, "volumeMounts.*")
+    mount = next((each for each in mounts if _is_mounted_at(each, files.folder)), None)
+    if mount is None:
+        mount = {"name": _VOLUME, "mountPath": files.folder}
+        _extend(pod["spec"], "volumes", {"name": _VOLUME, "emptyDir": {}})
+        _extend(container, "volumeMounts", mount)
+
     root = "/mnt" if files.folder.split("/")[1] in _PROGRAM_FOLDERS else ""
     arguments = [f"--file={root}{files.path}"]
     if files.kind == EVENTS:
-        names = dict.fromkeys(objective.metric_names)
-        arguments = [f"--events={root}{files.path}", *(f"--metric={name}" for name in names)]
-    return {
+        arguments = [f"--events={root}{files.path}", *_metric_options(objective)]
+    relay = _insert_relay(pod, container, image, arguments)
+    relay["env"] = [{"name": "OPENBLAS_NUM_THREADS", "value": "1"}]  # NumPy would start one for each core
+    if "subPathExpr" in mount:
+        relay["env"] += fields.find_all(container, "env.*")
+    shared = {key: mount[key] for key in ("name", "subPath", "subPathExpr") if key in mount}
+    relay["volumeMounts"] = [{**shared, "mountPath": root + files.folder, "readOnly": True}]
+
+
+def _add_receiver(pod: Json, container: Json, objective: Objective, image: str) -> None:
+    route_to_relay(pod)
+    arguments = [_PUSH_OPTION, f"--ready-file={_READY_FILE}", *_metric_options(objective)]
+    if objective.step_metric_name:
+        arguments.append(f"--step-metric={objective.step_metric_name}")
+    relay = _insert_relay(pod, container, image, arguments)
+    _extend(pod["spec"], "volumes", {"name": _VOLUME, "emptyDir": {"medium": "Memory"}})
+    relay["volumeMounts"] = [{"name": _VOLUME, "mountPath": posixpath.dirname(_READY_FILE)}]
+    # The job's containers start only once this probe passes. It looks for a file, because an open port
+    # could be another Trial's if a webhook has put the pod on the node's network.
+    relay["startupProbe"] = {
+        "exec": {"command": ["python3", "-S", "-c", f"open({_READY_FILE!r})"]},
+        "periodSeconds": 1,
+        "timeoutSeconds": 10,
+        "failureThreshold": 120,
+    }
+
+
+def _insert_relay(pod: Json, container: Json, image: str, arguments: list[str]) -> Json:
+    """Adds and returns the relay's container, with the user and the class of service of `container`."""
+    relay = {
         "name": RELAY_CONTAINER,
         "image": image,
         "restartPolicy": "Always",
         "command": ["python3", "-m", "watcher.relay"],
         "args": [argument.replace("$", "$$") for argument in arguments],  # or the kubelet expands $(NAME)
-        "env": [{"name": "OPENBLAS_NUM_THREADS", "value": "1"}],  # NumPy would start one for each core
-        "volumeMounts": [
-            {
-                **{key: mount[key] for key in ("name", "subPath", "subPathExpr") if key in mount},
-                "mountPath": root + files.folder,
-                "readOnly": True,
-            }
-        ],
+        "securityContext": _security_context(pod, container),
+        "resources": {"requests": _LIMITS if _is_guaranteed(container) else _REQUESTS, "limits": _LIMITS},
     }
+    # First, so that it is stopped last and also serves a primary that is an init container.
+    _extend(pod["spec"], "initContainers", relay, first=True)
+    return relay
+
+
+def _metric_options(objective: Objective) -> list[str]:
+    return [f"--metric={name}" for name in dict.fromkeys(objective.metric_names)]
 
 
 def _security_context(pod: Json, container: Json) -> Json:
@@ -144,6 +185,16 @@ def _hosts(job: Json, profile: Profile, primary: Primary) -> list[tuple[Json, Js
         if chosen := [(pod, container) for role, pod, container in hosts if role and role in roles]:
             return chosen
     return [(pod, container) for _, pod, container in hosts]
+
+
+def _push_hosts(job: Json, profile: Profile, primary: Primary) -> list[tuple[Json, Json]]:
+    """Every pod template, with its primary or else its first container.
+
+    Only the primary pods are read, but any rank may push, and Katib's SDK raises if nobody answers.
+    """
+    primaries = {id(pod): each for _, pod, each in primary_containers(job, profile, primary.container)}
+    pods = [pod for _, pod in pod_templates(job, profile) if containers_of(pod)]
+    return [(pod, primaries.get(id(pod), containers_of(pod)[0])) for pod in pods]
 
 
 def _is_mounted_at(mount: Any, folder: str) -> bool:
