@@ -19,7 +19,8 @@ from watcher.trials.status import Draft
 _LONGEST_RETRY_PAUSE = 300
 _NO_RELAY_IMAGE = Obstacle(
     Reason.JOB_NOT_CREATED,
-    "The collector needs a sidecar, whose image the watcher does not know: start it with --relay-image.",
+    "The collector needs a sidecar, whose image the watcher does not know: start it with --relay-image. "
+    "On the local cluster, use the StdOut collector instead.",
 )
 
 

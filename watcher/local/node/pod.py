@@ -11,6 +11,14 @@ from watcher.local.node import LOG_MAX_BYTES_ANNOTATION, NODE_ADDRESS
 from watcher.local.node.container import Container, Sandbox
 from watcher.local.node.status import condition, now
 from watcher.local.reaper import Reaper
+from watcher.trials.sidecar import has_receiver
+
+# Pods here share one loopback, where a Trial could push its metrics to another Trial's relay.
+_PUSH_REFUSAL = {
+    "reason": "PushCollectorNeedsRealCluster",
+    "message": "The Push collector needs a network for each pod, which the local cluster does not have; "
+    "use the StdOut collector and print each metric as name=value.",
+}
 
 
 class PodRun:
@@ -67,6 +75,9 @@ class PodRun:
                     container.stop(signal.SIGTERM)
 
     async def _run_containers(self) -> None:
+        if has_receiver(self._sandbox.pod):
+            self._failure = _PUSH_REFUSAL
+            return
         async with asyncio.TaskGroup() as tasks:
             sidecars: list[tuple[Container, asyncio.Task[None]]] = []
             for container in self._init:
