@@ -1,7 +1,8 @@
 """The images that the node runs, built without a registry.
 
 The base stands in for python:3.12-slim: Debian with its own Python. It is built once and cached.
-The node knows both images by the names that the manifests and examples use, so those are applied unchanged.
+The node knows the base and the controller by the names that the manifests and examples use, so those are
+applied unchanged.
 """
 
 import os
@@ -16,6 +17,7 @@ from tests.harness.service import ROOT
 from watcher.local.binaries import cache_prefix
 
 PYTHON_IMAGE = "python:3.12-slim"  # for jobs, and for the pods' sandboxes
+SDK_IMAGE = "localhost/sdk:e2e"  # for jobs that use Kubeflow's SDKs
 
 _SUITE = "bookworm"
 _PACKAGES = "python3,python3-venv,python-is-python3,ca-certificates"
@@ -24,7 +26,7 @@ _CONFINED = ("unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-p
 
 
 def build_images(folder):
-    """Writes both images as archives into `folder`/images."""
+    """Writes the images as archives into `folder`/images."""
     base = _base_archive()
     archives = folder / "images"
     archives.mkdir()
@@ -38,12 +40,13 @@ def build_images(folder):
     run("add", "--quiet", "base", base, "/")
     run("config", "--env=PATH=/usr/local/bin:/usr/bin:/bin", "--cmd=sleep infinity", "base")
     run("commit", "--quiet", "base", "localhost/python")
-    run(
-        *("bud", "--isolation=chroot", "--pull-never", "--build-arg=BASE=localhost/python"),
-        *_pip_settings(folder),
-        *("--tag=localhost/controller", ROOT),
-    )
-    for name, image in (("python", PYTHON_IMAGE), ("controller", _controller_image())):
+    for name, context in (("controller", ROOT), ("sdk", ROOT / "tests" / "sdk")):
+        run(
+            *("bud", "--isolation=chroot", "--pull-never", "--build-arg=BASE=localhost/python"),
+            *_pip_settings(folder),
+            *(f"--tag=localhost/{name}", context),
+        )
+    for name, image in (("python", PYTHON_IMAGE), ("controller", _controller_image()), ("sdk", SDK_IMAGE)):
         run("push", "--quiet", f"localhost/{name}", f"docker-archive:{archives / name}.tar:{image}")
     shutil.rmtree(folder / "storage")
 

@@ -1,0 +1,66 @@
+"""The Push collector with the real SDKs, and on the local cluster. tests/e2e has it in real pods."""
+
+import socket
+import subprocess
+
+import pytest
+
+from tests.harness.katib import LOSS
+from tests.harness.objects import batch_job, pod
+from tests.harness.receiver import Receiver
+from tests.sdk.environment import FOLDER, sdk_python
+from watcher.relay import STEP_KEY, TRAINER_PORT
+from watcher.trials.push_routing import route_to_relay
+
+PUSH = {"collector": {"kind": "Push"}}
+
+
+@pytest.fixture
+def closed_port():
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        yield reserved.getsockname()[1]
+
+
+@pytest.mark.parametrize("no_proxy", [None, "", "*"])
+def test_both_sdks_report_with_the_variables_that_a_container_gets(tmp_path, closed_port, no_proxy):
+    proxy = f"http://127.0.0.1:{closed_port}"
+    given = {} if no_proxy is None else {"http_proxy": proxy, "https_proxy": proxy, "no_proxy": no_proxy}
+    container = {"env": [{"name": name, "value": value} for name, value in given.items()]}
+    route_to_relay({"spec": {"containers": [container]}})
+    (tmp_path / "namespace").write_text("default")
+
+    with Receiver(tmp_path, "--metric=loss", "--step-metric=epoch") as relay:
+        env = {"KATIB_TRIAL_NAME": "t"}
+        for entry in container["env"]:  # the port and the volume are elsewhere in this test
+            value = entry["value"].replace(f":{TRAINER_PORT}/", f":{relay.trainer_port}/")
+            env[entry["name"]] = value.replace(container["volumeMounts"][0]["mountPath"], str(tmp_path))
+        command = [sdk_python(), "-P", FOLDER / "push_metrics.py", f"127.0.0.1:{relay.katib_port}"]
+        subprocess.run(command, env=env, check=True, timeout=200)
+        relay.stop()
+
+    steps = [("0.5", "0"), ("tensor(0.3000)", "1"), ("nan", "2"), ("0.25", "40")]
+    assert relay.steps() == [{"loss": loss, STEP_KEY: step} for loss, step in steps]
+    assert relay.complaints() == []
+
+
+def test_the_local_node_fails_the_pod_before_anything_runs(start_service, space, tmp_path):
+    start_service(arguments=["--relay-image=relay:1"])
+    script = f"open({str(tmp_path / 'ran')!r}, 'w')"
+    for name, job in (("job", batch_job(script, backoffLimit=6)), ("pod", pod(script))):
+        space.trials.add(name, job, objective=LOSS, metricsCollector=PUSH)
+
+    space.trials.reach("pod", "TrialFailed", "the local cluster does not have; use the StdOut collector")
+    space.trials.reach("job", "TrialRunning", "PushCollectorNeedsRealCluster")  # while the Job retries
+    assert not (tmp_path / "ran").exists()
+
+
+def test_without_a_relay_image_the_trial_says_that_the_local_cluster_will_not_do(service, space):
+    space.trials.add("t", batch_job(), objective=LOSS, metricsCollector=PUSH)
+    space.trials.reach("t", "JobNotCreated", "On the local cluster, use the StdOut collector")
+
+
+def test_the_nodes_network_is_refused_before_any_job(service, space):
+    space.trials.add("t", pod(hostNetwork=True), objective=LOSS, metricsCollector=PUSH)
+    space.trials.reach("t", "InvalidSpec", "remove hostNetwork")
+    assert space.pods.names() == []
