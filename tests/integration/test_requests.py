@@ -16,7 +16,7 @@ def requests_since(proxy, mark):
     return Counter(str(seen) for seen in proxy.requests[mark:] if not seen.is_watch)
 
 
-def test_a_trial_with_metrics_adds_only_its_pods_and_its_log(start_service, proxy, space, tmp_path):
+def test_a_trial_with_metrics_adds_only_its_log_and_its_values(start_service, proxy, space, tmp_path):
     service = start_service(through=proxy)
     space.trials.add("live", batch_job(until_exists(tmp_path / "never")), objective=LOSS)
     eventually(lambda: logs_opened(proxy) == 1)
@@ -35,7 +35,7 @@ def test_a_trial_with_metrics_adds_only_its_pods_and_its_log(start_service, prox
     # Followed, then read to its end; on a slow machine, also asked for while the pod's status lags.
     assert 2 <= requests.pop("GET pods/log") <= 4
     assert 3 <= requests.pop("PATCH trials/status") <= 4  # running, the values, the outcome
-    assert requests == {"PATCH jobs": 1, "GET pods": 1, "POST events": 1, "DELETE jobs": 1}
+    assert requests == {"PATCH jobs": 1, "POST events": 1, "DELETE jobs": 1}
 
 
 def logs_opened(proxy):

@@ -1,67 +1,22 @@
 """Metrics from the logs of real processes, read through the API server."""
 
 import pytest
+import yaml
 
 from tests.harness.objects import TRIAL_UID, batch_job, condition, message, pod, pod_spec
 from tests.harness.proxy import Refuse
+from tests.harness.training import (
+    LOSS,
+    add_pod,
+    history,
+    logs_read,
+    metric,
+    owned_by,
+    wait_for_latest,
+    wait_for_phase,
+)
 from tests.harness.waiting import eventually
 from watcher.local.node import LOG_MAX_BYTES_ANNOTATION
-
-LOSS = {"type": "minimize", "objectiveMetricName": "loss"}
-PRELUDE = """
-import os, sys, time
-os.chdir({folder!r})
-def say(text): print(text, flush=True)
-def mark(name): open(name, "w").close()
-def wait(name):
-    while not os.path.exists(name): time.sleep(0.05)
-def is_first():
-    first = not os.path.exists("ran")
-    mark("ran")
-    return first
-"""
-
-
-@pytest.fixture
-def script(tmp_path):
-    """A training script that the test steers through files."""
-    return lambda *lines: PRELUDE.format(folder=str(tmp_path)) + "\n".join(lines)
-
-
-@pytest.fixture
-def go(tmp_path):
-    return lambda name: (tmp_path / name).touch()
-
-
-def metric(found, name="loss"):
-    metrics = found.get("status", {}).get("observation", {}).get("metrics", [])
-    return next(((one["min"], one["max"], one["latest"]) for one in metrics if one["name"] == name), None)
-
-
-def history(found):
-    return [point[1] for point in found["status"]["internal"]["progress"]["history"]["loss"]]
-
-
-def wait_for_latest(space, value):
-    eventually(lambda: (metric(space.trials.get("t")) or ())[2:] == (value,), what=f"for loss={value}")
-
-
-def logs_read(proxy):
-    return {seen.path.split("/")[-2] for seen in proxy.requests if seen.resource == "pods/log"}
-
-
-def owned_by(owner):
-    metadata = owner["metadata"]
-    reference = {"apiVersion": owner["apiVersion"], "kind": owner["kind"], "controller": True}
-    return {"ownerReferences": [{**reference, "name": metadata["name"], "uid": metadata["uid"]}]}
-
-
-def add_pod(space, name, text, **metadata):
-    space.pods.create({"metadata": {"name": name, **metadata}, "spec": pod_spec(text)})
-
-
-def wait_for_phase(space, name, phase="Succeeded"):
-    eventually(lambda: space.pods.get(name)["status"]["phase"] == phase)
 
 
 def test_values_show_while_the_job_runs_and_to_the_last_byte(start_service, proxy, space, script, go):
@@ -93,10 +48,7 @@ def test_values_show_while_the_job_runs_and_to_the_last_byte(start_service, prox
     assert history(found) == [0.5, 0.9, 0.25]
     assert "missing" not in message(found)
     assert service.metric("trial_watcher_log_streams") == 0
-    assert {seen.query["labelSelector"] for seen in proxy.requests if seen.resource == "pods"} == {
-        TRIAL_UID,
-        f"{TRIAL_UID}={found['metadata']['uid']}",
-    }
+    assert {seen.query["labelSelector"] for seen in proxy.requests if seen.resource == "pods"} == {TRIAL_UID}
 
 
 def test_a_trial_without_an_objective_reads_no_pods(start_service, proxy, space):
@@ -109,25 +61,26 @@ def test_a_trial_without_an_objective_reads_no_pods(start_service, proxy, space)
 
 def test_what_cannot_be_collected_fails_before_any_job(service, space):
     space.trials.add("container", batch_job(), objective=LOSS, primaryContainerName="training")
-    space.trials.add("push", batch_job(), objective=LOSS, metricsCollector={"collector": {"kind": "Push"}})
+    space.trials.add("own", batch_job(), objective=LOSS, metricsCollector={"collector": {"kind": "Custom"}})
 
     space.trials.reach("container", "InvalidSpec", "no container 'training'; use one of those found: main")
-    space.trials.reach("push", "InvalidSpec", "the Push collector is not supported")
+    space.trials.reach("own", "InvalidSpec", "the Custom collector is not supported")
     assert space.jobs.names() == []
 
 
-def test_output_in_another_format_gets_a_hint_and_works_with_the_remedy(service, space):
-    keras, as_json = batch_job("print('3/3 - loss: 0.89')"), batch_job("""print('{\\n{"loss": 0.3}')""")
-    with_filter = {"source": {"filter": {"metricsFormat": [r"(\w+): (\S+)"]}}}
+def test_frameworks_need_no_filter_and_other_output_works_with_the_one_in_the_hint(service, space):
+    prose, as_json = batch_job("print('the loss is 0.7')"), batch_job("""print('{\\n{"loss": 0.3}')""")
     with_format = {"source": {"fileSystemPath": {"format": "JSON"}}}
-    space.trials.add("plain", keras, objective=LOSS)
-    space.trials.add("filtered", keras, objective=LOSS, metricsCollector=with_filter)
+    space.trials.add("keras", batch_job("print('3/3 - loss: 0.89')"), objective=LOSS)
     space.trials.add("json", as_json, objective=LOSS, metricsCollector=with_format)
+    space.trials.add("prose", prose, objective=LOSS)
 
-    found = space.trials.reach("plain", "MetricsUnavailable", "The closest line: '3/3 - loss: 0.89'")
-    assert "the default filter" in message(found)
-    assert metric(space.trials.reach("filtered", "TrialSucceeded")) == ("0.89",) * 3
-    assert metric(space.trials.reach("json", "TrialSucceeded")) == ("0.3",) * 3
+    found = space.trials.reach("prose", "MetricsUnavailable", "The closest line: 'the loss is 0.7'")
+    pasted = yaml.safe_load(message(found).partition("this filter: ")[2])
+    space.trials.add("filtered", prose, objective=LOSS, metricsCollector=pasted)
+
+    for name, value in [("keras", "0.89"), ("json", "0.3"), ("filtered", "0.7")]:
+        assert metric(space.trials.reach(name, "TrialSucceeded")) == (value,) * 3
 
 
 @pytest.mark.parametrize("retried_by", ["job", "kubelet", "trial"])

@@ -10,6 +10,7 @@ from tests.harness.objects import batch_job, condition, message
 from tests.harness.released import PUPPET, Puppet, Restored
 from tests.harness.service import ROOT
 from tests.harness.waiting import eventually
+from tests.unit.experiments.builders import manifest
 
 RELEASE = "c90df2a46c3f9747b424635f6b819d928e527af9"
 ADVICE = ("obstacle", "waiting", "warnings")  # worked out by the command, not stored
@@ -277,3 +278,23 @@ def test_each_value_counts_once_across_a_live_upgrade(released_source, start_ser
     assert metric(found) == ("0.1", "0.9", "0.4")
     assert history(found) == steps(0.9, 0.1, 0.8, 0.7, 0.6, 0.5, 0.4)
     assert jobs_made(proxy) == []
+
+
+def test_what_a_newer_release_wrote_waits_says_why_and_is_not_written(
+    admin, start_service, proxy, space, widgets
+):
+    newer = {"internal": {"version": 99, "progress": "of another shape"}}
+    space.trials.add("t", widgets.template())
+    space.experiments.create(manifest(None, {"trialSpec": widgets.template(x="${trialParameters.x}")}))
+    stored = [space.trials.set_status("t", newer), space.experiments.set_status("tune", newer)]
+
+    service = start_service(through=proxy)
+    eventually(lambda: [event["reason"] for event in space.events.list()] == ["WrittenByNewerRelease"] * 2)
+    service.wait_idle()
+
+    assert [*space.trials.list(), space.experiments.get("tune")] == stored
+    assert {str(seen) for seen in proxy.writes()} == {"POST events"}
+    for name in ("trial/t", "experiment/tune"):
+        shown = cli.data("status", name, "-n", space.name, "--kubeconfig", admin.cluster.kubeconfig)
+        assert shown["obstacle"]["reason"] == "WrittenByNewerRelease"
+        assert "status.internal.version is 99" in shown["obstacle"]["message"]

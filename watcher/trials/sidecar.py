@@ -18,7 +18,6 @@ _REQUESTS = {"cpu": "10m", "memory": "48Mi"}
 _LIMITS = {"cpu": "250m", "memory": "128Mi"}
 _PUSH_OPTION = "--push"
 _READY_FILE = "/mnt/relay/ready"
-_TRAIN_JOBS = ". A TrainJob needs no Push collector: its status.trainerStatus is read without any"
 
 
 class Primary(NamedTuple):
@@ -38,11 +37,12 @@ def check_relay(
     # Under a jobNameLabel, the operator makes the pods that report, whatever templates there are.
     hosts = [] if profile.job_name_label else _hosts(job, profile, primary)
     if not hosts:
+        in_status = profile.status_metrics and f". Its {profile.status_metrics} is read with no collector"
         raise InvalidSpecError(
             f"{path}.collector.kind: the {kind} collector is not supported for this "
             f"{job.get('kind')}, which has no pod template with the primary container to put a sidecar in; "
             "use the StdOut collector and print each metric as name=value, or, if the kind does have "
-            f"templates, set its podTemplates in the watcher's config{_TRAIN_JOBS if kind == PUSH else ''}"
+            f"templates, set its podTemplates in the watcher's config{in_status}"
         )
     for pod, _ in _push_hosts(job, profile, primary) if kind == PUSH else hosts:
         if any(container.get("name") == RELAY_CONTAINER for container in containers_of(pod)):

@@ -179,8 +179,14 @@ def test_a_saved_log_yields_its_metrics(save, encoding):
 
 
 def test_a_log_without_the_objective_is_an_error_that_quotes_the_near_miss(save):
-    printed = run("check", save(TRIAL), "--log", "-", stdin="loss: 0.5\n", code=1).stdout
-    assert "MetricsUnavailable" in printed and "loss: 0.5" in printed
+    printed = run("check", save(TRIAL), "--log", "-", stdin="loss is 0.5\n", code=1).stdout
+    assert "MetricsUnavailable" in printed and "loss is 0.5" in printed and "metricsFormat" in printed
+
+
+def test_a_metric_with_two_series_is_a_warning(save):
+    log = "pass 1: train loss = 0.10, holdout loss = 0.29\n"
+    (problem,) = data("check", save(TRIAL), "--log", "-", stdin=log)["problems"]
+    assert problem["severity"] == "warning" and "'train loss' and 'holdout loss'" in problem["message"]
 
 
 def test_every_built_in_kind_may_be_in_any_letter_case():

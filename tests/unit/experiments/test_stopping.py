@@ -13,14 +13,18 @@ from watcher.experiments.stopping import Stopper
 from watcher.results.curve import Curve
 
 
-def trial(name, values, state="Running", capacity=100, job="first", **spec):
+def trial(name, values, state="Running", capacity=100, job="first", every=1, revised=False, **spec):
     curve = Curve(capacity)
-    for value in values:
-        curve.add(value)
+    for count, value in enumerate(values, 1):
+        curve.add(value, count * every)
+    progress = {
+        "history": {"loss": msgspec.to_builtins(curve.points)},
+        "series": [{"name": "loss", "isRevised": revised}],
+    }
     stored = {
         **status(state),
         "job": {"apiVersion": "batch/v1", "kind": "Job", "name": job},
-        "internal": {"version": 1, "progress": {"history": {"loss": msgspec.to_builtins(curve.points)}}},
+        "internal": {"version": 2, "progress": progress},
     }
     return read_trial(
         json.dumps({"metadata": {"name": name, "uid": name}, "spec": spec, "status": stored}).encode()
@@ -31,8 +35,8 @@ def flat(*levels, steps=10, state="Succeeded"):
     return [trial(f"{state}-{number}", [level] * steps, state) for number, level in enumerate(levels)]
 
 
-def stopper(name, trials, direction="minimize", **settings):
-    return Stopper(Algorithm(name, settings), Objective(direction, "loss"), trials)
+def stopper(name, trials, direction="minimize", counter="", **settings):
+    return Stopper(Algorithm(name, settings), Objective(direction, "loss", step_metric_name=counter), trials)
 
 
 def stopped(judge, best_loss=None):
@@ -109,3 +113,22 @@ def test_thinned_histories_stop_no_equal_trial(name):
     references = [trial(f"done-{number}", values, "Succeeded", capacity=16) for number in range(3)]
     trials = [*references, trial("equal", values[:40]), trial("worse", [value + 1 for value in values[:40]])]
     assert stopped(stopper(name, trials, start_step=5)) == ["worse"]
+
+
+@pytest.mark.parametrize(("counter", "stops"), [("", False), ("step", True)])
+def test_start_step_counts_values_unless_the_objective_names_a_counter(counter, stops):
+    trials = [trial(name, [1] * 9, "Succeeded", every=500) for name in "abc"]
+    judge = stopper("medianstop", [*trials, trial("new", [9] * 3, every=500)], counter=counter)
+    assert stopped(judge) == ["new"] * stops
+
+
+def test_asha_compares_sparse_steps_as_they_stood_at_the_rung():
+    trials = [trial(name, [5, 1], "Succeeded", every=500) for name in "abc"]
+    judge = stopper("asha", [*trials, trial("new", [9, 2], every=500)], counter="step", start_step=600)
+    assert stopped(judge) == ["new"]
+
+
+@pytest.mark.parametrize(("steps", "stops"), [(4, False), (5, True)])
+def test_a_step_whose_value_may_yet_be_replaced_is_not_judged(steps, stops):
+    judge = stopper("medianstop", [*flat(1, 2, 3), trial("new", [9] * steps, revised=True)])
+    assert stopped(judge) == ["new"] * stops

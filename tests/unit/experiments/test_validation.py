@@ -119,7 +119,7 @@ REFUSALS = {
     "trialParameters[1].reference 'x' is used twice": references(("x", "x"), ("y", "x")),
     "trialParameters[0].reference is 'z'": references(("x", "z")),
     "not in the template's metadata": references(("x", "x"), ("y", "${trialSpec.Labels[a]}")),
-    "the Push collector is not supported": manifest(metricsCollectorSpec={"collector": {"kind": "Push"}}),
+    "the Custom collector is not supported": manifest(metricsCollectorSpec={"collector": {"kind": "Custom"}}),
     "metricsFormat[0]": manifest(metricsCollectorSpec={"source": {"filter": {"metricsFormat": ["(a)"]}}}),
 }
 

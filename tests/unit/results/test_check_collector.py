@@ -21,6 +21,7 @@ def filters(*texts):
     [
         {},
         {"collector": {"kind": "StdOut"}},
+        {"collector": {"kind": "Push"}},
         filters(r"([\w|-]+)\s*=\s*([+-]?\d*(\.\d+)?([Ee][+-]?\d+)?)"),
         filters(r"{metricName: ([\w|-]+), metricValue: ((-?\d+)(\.\d+)?)}", r"(\pL+): (\S+)"),
     ],
@@ -29,7 +30,7 @@ def test_what_katib_users_write_is_accepted(spec):
     assert check(spec) is None
 
 
-@pytest.mark.parametrize("kind", ["Push", "Custom", "PrometheusMetric", "None"])
+@pytest.mark.parametrize("kind", ["Custom", "PrometheusMetric", "None"])
 def test_a_missing_collector_is_refused_by_name_with_a_remedy(kind):
     with pytest.raises(InvalidSpecError, match=f"collector.kind: the {kind} collector .* name=value"):
         check({"collector": {"kind": kind}})
@@ -70,4 +71,4 @@ def test_the_most_and_longest_names_fit_and_one_more_does_not():
 
 
 def test_without_an_objective_nothing_is_collected_or_refused():
-    assert check({"collector": {"kind": "Push"}}, objective=None) is None
+    assert check({"collector": {"kind": "Custom"}}, objective=None) is None

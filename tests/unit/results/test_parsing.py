@@ -1,6 +1,7 @@
 """Logs as training scripts print them."""
 
 import io
+import json
 import math
 
 import pytest
@@ -35,6 +36,11 @@ PIECE = limits.LOG_PIECE_BYTES
         ("0.5.", "0.5"),
         ("0.5,acc=2", "0.5"),
         ("3, 4", "3"),
+        *(
+            (f"12{unit}", "12")
+            for unit in ["ms", "s", "ms/step", "it/s", "MB", "/epoch", "x", "±1", "+-1", " (3)"]
+        ),
+        ("0.5/acc=0.9", "0.5"),
         ("1,234.5", "1234.5"),
         ("1,234,567", "1234567"),
         ("0,125", "0.125"),
@@ -54,6 +60,56 @@ def test_spellings_of_a_number(printed, stored):
 )
 def test_what_is_no_number_is_no_value(printed):
     assert read(f"loss={printed}\n").observation is None
+
+
+PARTLY_NUMBERS = ["0:07:11.50", "1.2k", "3M", "9332/13036", "7 / 10", "1m30s", "1m 30s", "1.2.3", "0step=200"]
+
+
+@pytest.mark.parametrize("printed", PARTLY_NUMBERS)
+@pytest.mark.parametrize("separator", ["=", ": "])
+def test_a_token_that_is_only_partly_a_number_is_skipped_with_a_warning(printed, separator):
+    report = read(f"loss{separator}{printed}\nloss{separator}5\n")
+    assert values(report) == [5]
+    assert report.notes[0].startswith(f"Values of 'loss' such as '{printed[:6]}")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "printed", "taken", "whole"),
+    [
+        (r"(\w+)=([\d.]+)", "7.5e-05", "7.5", "7.5e-05"),
+        (r"(\w+)=(\d+)", "0.93", "0", "0.93"),
+        (r"(\w+)=(\d+)", "0:07:11", "0", "0:07:11"),
+        (r"(loss)\D*([\d.]+)", "-0.5", "0.5", "-0.5"),
+        (r"(loss).*(\d)$", "0.25", "5", "0.25"),
+        (KATIB_FILTER, "1.2k", "1.2", "1.2k"),
+    ],
+)
+def test_a_filter_that_cuts_a_number_short_gets_a_warning(pattern, printed, taken, whole):
+    report = read(f"loss={printed}", filters=[pattern])
+    assert report.observation.of("loss").latest == taken
+    assert report.notes[0].startswith(f"The filter reads '{taken}' out of '{whole}'")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "line"),
+    [
+        (r"(\w+)=(\d+)/\d+", "loss=9/10"),
+        (r"(\w+)=([\d.]+)", "loss=9.00ms, then"),
+        (r"(\w+)=(\d+)", "loss=9.0"),
+        (r"(loss)-(\d+)", "loss-9"),
+        (r"(loss)=(\d+)\.ckpt", "saved /out/loss=9.ckpt"),
+    ],
+)
+def test_a_filter_that_means_what_it_takes_gets_none(pattern, line):
+    report = read(line, filters=[pattern])
+    assert (values(report), report.notes) == ([9], ())
+
+
+@pytest.mark.parametrize(
+    "printed", ["tensor(0.3000, grad_fn=<MeanBackward0>)", "tf.Tensor(0.3, shape=(), dtype=float32)", "0.3"]
+)
+def test_the_relays_records_hold_values_as_python_prints_them(printed):
+    assert values(read(json.dumps({"loss": printed}), kind="Push")) == [0.3]
 
 
 @pytest.mark.parametrize("filters", [(), (r"(\w+)=(\S+)",), (KATIB_FILTER,)])
@@ -164,8 +220,8 @@ def test_json_lines_hold_numbers_or_strings_and_a_bad_line_is_skipped():
 
 @pytest.mark.parametrize("offset", range(-40, 3))
 def test_a_value_across_a_cut_in_a_long_line_counts_once(offset):
-    log = "." * (PIECE + offset) + "\x1b[1mloss\x1b[0m = 0.12345 val_loss=7 " + "." * 3 * PIECE + "loss=2"
-    assert values(read(log)) == [0.12345, 2]
+    redraw = "." * (PIECE + offset) + "\x1b[1mloss\x1b[0m = 0.12345 val_loss=7 " + "." * 3 * PIECE + "loss=2"
+    assert values(read("x" * 500 + "\r" + redraw)) == [0.12345, 2]  # which puts no seam at the cut
 
 
 def test_a_line_without_end_takes_bounded_memory():
@@ -190,27 +246,3 @@ def test_pieces_do_not_depend_on_how_bytes_arrive(fragments, sizes):
         rest = rest[size:]
     assert pieces + split.finish() == whole.feed(log) + whole.finish()
     assert read(log, chunk=max(sizes[0], 50)) == read(log)
-
-
-@pytest.mark.parametrize(
-    ("log", "name", "expected"),
-    [
-        ("using val_loss to stop\nlr=3\n10/10 - val_loss: 0.89\n", "val_loss", "'10/10 - val_loss: 0.89'"),
-        ("Accuracy=0.9", "accuracy", "'Accuracy=0.9'. Print accuracy=<number>"),
-        ("hello\nacc=0.9", "accuracy", "'acc=0.9'"),
-        ('{"loss": 0.3}', "loss", "format to JSON"),
-        ("loss=nan", "loss", "'loss=nan'. Check why the training diverges"),
-        ("hello", "loss", "No line came close"),
-    ],
-)
-def test_a_missing_objective_shows_the_filter_and_the_closest_line(log, name, expected):
-    why = read(log, name).why_missing
-    assert "the default filter, name=number" in why
-    assert expected in why
-
-
-def test_a_near_miss_is_short_printable_and_shows_the_name():
-    report = read("█" * 3000 + "\x07\u202e loss: 0.3 " + "y" * 3000, filters=[r"(\w+)=(\d+)"])
-    line = report.progress.near_miss
-    assert len(line) == 200 and line.isprintable() and "loss: 0.3" in line
-    assert r"the filter '(\w+)=(\d+)'" in report.why_missing

@@ -22,6 +22,7 @@ from watcher.results.pods.state import OUT_OF_MEMORY, Exit, Pod, read_pod
 from watcher.results.pods.target import Target
 
 _ANSWER_SECONDS = 10.0
+_BRIEF_SECONDS = 60
 _KEPT_BYTES = 64 * 1024  # of a log, while looking for its last lines; a progress bar can be longer
 
 
@@ -45,16 +46,18 @@ def suspects_in(pod: Pod, target: Target) -> list[Suspect]:
     primary = target.primary_container(pod) if target.preference(pod) or not target.preferred_labels else None
     found = []
     for container in pod.containers:
-        if not container.is_sidecar and (ending := container.exit or container.previous_exit):
-            is_previous = container.exit is None
-            run = container.restarts - is_previous
-            found.append(Suspect(pod, container.name, run, ending, container is primary, is_previous))
+        for is_previous, ending in ((True, container.previous_exit), (False, container.exit)):
+            if ending and not container.is_sidecar:
+                run = container.restarts - is_previous
+                found.append(Suspect(pod, container.name, run, ending, container is primary, is_previous))
     return found
 
 
 def is_likelier(new: Suspect, old: Suspect) -> bool:
     if new.identity[:2] == old.identity[:2]:
-        return new.run >= old.run
+        # A Job ends a crash loop by deleting the pod just after one more restart.
+        ends_crash_loop = new.exit.stopped_by and new.exit.finished_at - new.exit.started_at < _BRIEF_SECONDS
+        return new.run == old.run or (new.run > old.run and not ends_crash_loop)
     if _follows(new.exit, old.exit) or _follows(old.exit, new.exit):
         return _follows(new.exit, old.exit)
     return _order(new) < _order(old)
@@ -129,7 +132,8 @@ class FailureFinder:
         for suspect in suspects_in(pod, self._target):
             if self._suspect is None or is_likelier(suspect, self._suspect):
                 if self._suspect is None or suspect.identity != self._suspect.identity:
-                    self._tail = tail_of(followed_log(suspect.container), self._tail_lines())
+                    log = b"" if suspect.is_previous else followed_log(suspect.container)
+                    self._tail = tail_of(log, self._tail_lines())
                 self._suspect = suspect
         if self._suspect and not self._suspect.exit.stopped_by:
             self._start_fetching()

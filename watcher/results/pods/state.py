@@ -209,7 +209,7 @@ def _container(pod: _Pod, named: _Named, status: _ContainerStatus, is_init: bool
     if pod.metadata.deletion_timestamp and not has_run and pod.status.phase != "Succeeded":
         pass  # deleted before it started, so there is no log
     elif ending:
-        life, exit = Life.ENDED, _exit(ending, pod.metadata, disruption)
+        life, exit = Life.ENDED, _exit(ending, pod, disruption)
     elif pod.status.phase == "Succeeded":
         life = Life.ENDED
     elif pod.status.phase == "Failed":
@@ -227,7 +227,7 @@ def _container(pod: _Pod, named: _Named, status: _ContainerStatus, is_init: bool
         started_at=seconds_of(run.started_at, 0) if run else 0,
         finished_at=seconds_of(ending.finished_at, 0) if ending else 0,
         exit=exit,
-        previous_exit=_exit(previous, pod.metadata, "") if previous else None,
+        previous_exit=_exit(previous, pod, "") if previous else None,
         waits_for_image=status.state.waiting is not None and status.state.waiting.reason in _NO_IMAGE,
     )
 
@@ -238,12 +238,13 @@ def _disruption(status: _Status) -> str:
     return next((each.reason or each.type for each in stops), "")
 
 
-def _exit(ending: _Terminated, metadata: _Metadata, disruption: str) -> Exit | None:
+def _exit(ending: _Terminated, pod: _Pod, disruption: str) -> Exit | None:
     if ending.exit_code == 0:
         return None
-    stopped_by = disruption or (_DELETED if _came_of_deletion(ending, metadata) else "")
+    stopped_by = disruption or (_DELETED if _came_of_deletion(ending, pod.metadata) else "")
     started_at, finished_at = seconds_of(ending.started_at, 0), seconds_of(ending.finished_at, 0)
-    return Exit(ending.exit_code, ending.reason, started_at, finished_at, stopped_by)
+    reason = ending.reason if ending.reason == OUT_OF_MEMORY else pod.status.reason or ending.reason
+    return Exit(ending.exit_code, reason, started_at, finished_at, stopped_by)
 
 
 def _came_of_deletion(ending: _Terminated, metadata: _Metadata) -> bool:

@@ -1,0 +1,63 @@
+"""Lines that the runtime glues together, at every place in a redraw where a seam can fall."""
+
+import pytest
+
+from tests.unit.results.logs import objective_of, progress_of, read, recorder_of, restarted, values
+from watcher.results.logs.cursor import LogAnswer
+from watcher.results.parsing.seams import SEAM_BYTES
+
+STAMP = b"2027-01-15T08:00:00.000000000Z "
+REDRAW = "\r 40%|████▏ | 4/10 [00:01<00:02, 3.1it/s, val_loss=0.735, logloss=7.5e-01]".encode()
+PLACES = range(len(REDRAW) + 1)
+
+
+def glued(place, line, redraw=REDRAW):
+    """A bar whose first part ends `place` bytes into a redraw, the other stream's line, and the bar's rest."""
+    whole, rest = divmod(SEAM_BYTES - place, len(redraw))
+    bar = b" " * rest + redraw * (whole + 3) + b"\n"
+    return bar[:SEAM_BYTES] + line + bar[SEAM_BYTES:]
+
+
+@pytest.mark.parametrize("filters", [(), (r"(\w+)=([\d.e-]+)",)])
+@pytest.mark.parametrize("line", [b"", b"step=200 lr=0.001\n", b"3/10 done\n", b"\n", b"\r5\n", b"e3\n"])
+def test_a_value_or_a_name_that_a_seam_cuts_is_never_taken(line, filters):
+    for place in PLACES:
+        report = read(glued(place, line), "val_loss", "logloss", "loss", filters=filters)
+        found = {name: values(report, name) for name in report.progress.history}
+        assert (found, report.notes) == ({"val_loss": [0.735], "logloss": [0.75]}, ()), place
+
+
+@pytest.mark.parametrize("line", [b"loss=0.25\n", b"loss: 0.25 acc: 1\n", b'{"loss": 0.25}\n'])
+def test_a_value_whose_name_starts_at_a_seam_is_not_lost(line):
+    for place in PLACES:
+        assert values(read(glued(place, line + b"other line\n" + line))) == [0.25, 0.25], place
+
+
+def test_a_header_at_a_seam_numbers_the_steps():
+    for place in PLACES:
+        log = b"Epoch 1/2\nloss: 2\n" + glued(place, b"Epoch 2/2\nloss: 2\n")
+        assert values(read(log, step_metric_name="epoch")) == [2, 2], place
+
+
+def test_seams_are_counted_from_after_the_timestamp_and_a_restart_remembers_a_cut_name():
+    place = REDRAW.index(b"loss=0.735")
+    lines = [STAMP + line + b"\n" for line in glued(place, b"loss=0.25\n").split(b"\n")[:-1]]
+    recorder = recorder_of(objective_of("loss"))
+    for count in (1, 2):
+        recorder = restarted(recorder)
+        recorder.record("a", LogAnswer(recorder.open("a")).feed(b"".join(lines[:count])))
+    assert [point.value for point in progress_of(recorder).history["loss"]] == [0.25]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [("loss=0.7", "3 loss=2", [2]), ("val_", "loss=1 loss=2", [2]), ("loss=1 x", "loss=2", [1, 2])],
+)
+@pytest.mark.parametrize("parts", [1, 3])
+def test_a_long_line_that_is_no_bar(before, after, expected, parts):
+    log = before.rjust(parts * SEAM_BYTES) + after + " " * 5000
+    assert values(read(log)) == expected
+
+
+def test_the_relays_log_has_no_seams():
+    assert values(read("loss=0.7".rjust(SEAM_BYTES) + "3", kind="File")) == [0.73]

@@ -1,0 +1,228 @@
+"""Combining runs, numbering steps, thinning a history, and fitting all of it into a status."""
+
+import math
+import statistics
+
+import msgspec
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.unit.results.logs import objective_of, stored
+from watcher.api.objective import MetricStrategy
+from watcher.api.results import Metric, OpenLog, Point, Position, Progress, Rank, StoredSeries, Summary
+from watcher.results.curve import Curve
+from watcher.results.progress import fitted, sound, stored_size
+from watcher.results.series import Number, Series, Step
+
+LOSS = objective_of("loss")
+LATEST = objective_of("loss", metric_strategies=(MetricStrategy("loss", "latest"),))
+
+
+def restarted(series):
+    return Series(series.objective, stored(series.progress()))
+
+
+def say(series, run, *timed_values, rank=Rank.EXACT):
+    for time, value, *step in timed_values:
+        series.add(run, "loss", Number(float(value), str(value)), step[0] if step else Step.NEXT, time, rank)
+
+
+def history(series):
+    return [(point.step, point.value) for point in series.progress().history.get("loss", ())]
+
+
+def observed(series):
+    (metric,) = series.observation().metrics
+    return metric.min, metric.max, metric.latest
+
+
+def curve_of(steps, capacity=128):
+    curve = Curve(capacity)
+    for step in range(1, steps + 1):
+        curve.add(step * 7919 % 1000)
+    return curve
+
+
+@pytest.mark.parametrize(("steps", "exact"), [(128, 128), (129, 64), (1900, 32), (100_000, 16)])
+def test_a_history_is_bounded_and_keeps_early_steps_and_true_summaries(steps, exact):
+    points = curve_of(steps).points
+    printed = [step * 7919 % 1000 for step in range(1, steps + 1)]
+    assert len(points) <= 128
+    assert [point.step for point in points[:exact]] == list(range(1, exact + 1))
+    for point in (points[exact // 2], points[-2], points[-1]):
+        so_far = printed[: point.step]
+        assert (point.value, point.min, point.max) == (so_far[-1], min(so_far), max(so_far))
+        assert point.mean == pytest.approx(statistics.mean(so_far))
+    assert points[-1].step == steps
+
+
+@given(st.integers(1, 600), st.integers(0, 600))
+def test_a_restart_does_not_change_which_steps_are_kept(before, after):
+    curve = Curve(32, curve_of(before, 32).points)
+    for step in range(before + 1, before + after + 1):
+        curve.add(step * 7919 % 1000)
+        assert len(curve.points) <= 32
+    assert curve.points == curve_of(before + after, 32).points
+
+
+def test_sparse_step_numbers_are_thinned_like_counted_ones():
+    curve = Curve(32)
+    for count in range(1, 301):
+        curve.add(count * 7919 % 1000, step=500 * count)
+    assert [(point.step // 500, point.value, point.mean) for point in curve.points] == [
+        (point.step, point.value, point.mean) for point in curve_of(300, 32).points
+    ]
+
+
+def test_replicas_pool_their_values_but_not_their_steps():
+    series = Series(LOSS)
+    say(series, "a", (1, 5), (3, 4))
+    say(series, "b", (2, 9))
+    series.close("a")
+    series = restarted(series)
+    say(series, "b", (4, 6))
+    assert series.observation().metrics == (Metric("loss", "4", "9", "6"),)
+    assert history(series) == [(1, 5), (2, 4)]
+
+
+def test_a_resumed_run_carries_on_and_a_failed_one_leaves_no_trace():
+    series = Series(LOSS)
+    say(series, "suspended", (1, 5), (2, 4))
+    series.close("suspended")
+    before = series.observation(), history(series)
+    say(series, "fails", *((3 + step, 0.001) for step in range(50)))
+    assert history(series)[2] == (3, 0.001)
+    series = restarted(series)
+    series.discard("fails")
+    assert (series.observation(), history(series)) == before
+    say(series, "retry", (99, 3))
+    assert series.progress().history["loss"][-1] == Point(3, 3, 3, 5, 4)
+
+
+def test_the_steps_that_a_resumed_run_repeats_replace_the_earlier_ones():
+    series = Series(LOSS)
+    say(series, "preempted", (1, "0.90", 1), (2, "0.80", 2), (3, "0.10", 3), (4, "7", 4))
+    series.close("preempted")
+    say(series, "resumed", (9, "0.85", 3))
+    assert (history(series), observed(series)) == ([(1, 0.9), (2, 0.8), (3, 0.85)], ("0.8", "0.9", "0.85"))
+
+    series = restarted(series)
+    series.discard("resumed")
+    assert (history(series), observed(series)) == ([(1, 0.9), (2, 0.8)], ("0.8", "0.9", "0.8"))
+
+
+@given(
+    st.lists(
+        st.tuples(st.integers(0, 12), st.integers(0, 99), st.sampled_from(["", "", "restart", "resume"]))
+    )
+)
+def test_each_numbered_step_has_its_last_value_whenever_the_job_or_the_controller_restarts(reports):
+    series, run, expected = Series(LOSS), 0, {}
+    for time, (step, value, interruption) in enumerate(reports):
+        if interruption == "resume":
+            series.close(str(run))
+            run += 1
+        series = restarted(series) if interruption else series
+        say(series, str(run), (time, value, step))
+        expected = {earlier: kept for earlier, kept in expected.items() if earlier < step} | {step: value}
+
+        assert history(series) == list(expected.items())
+        assert tuple(map(float, observed(series))) == (min(expected.values()), max(expected.values()), value)
+        assert series.progress().history["loss"][-1].mean == pytest.approx(statistics.mean(expected.values()))
+
+
+def test_the_newest_step_of_a_thinned_history_is_replaced_exactly():
+    series = Series(LOSS)
+    for step in range(1, 1001):
+        say(series, "a", (step, 0, step))
+        series = restarted(series) if step % 97 == 0 else series
+        say(series, "a", (step, step, step))
+    assert series.progress().history["loss"][-1] == Point(1000, 1000, 1, 1000, pytest.approx(500.5))
+    assert observed(series) == ("1", "1000", "1000")
+
+
+def test_values_of_a_higher_rank_replace_the_others_for_good():
+    series = Series(LOSS)
+    say(series, "status", (1, 9), rank=Rank.JOB_STATUS)
+    say(series, "a", (2, 7), rank=Rank.OTHER_SPELLING)
+    say(series, "a", (3, 5))
+    series = restarted(series)
+    say(series, "a", (4, 1), rank=Rank.OTHER_SPELLING)
+    say(series, "status", (5, 2), rank=Rank.JOB_STATUS)
+    assert (history(series), observed(series)) == ([(1, 5)], ("5",) * 3)
+
+    series.discard("a")
+    say(series, "status", (6, 3), rank=Rank.JOB_STATUS)
+    assert observed(series) == ("3",) * 3
+
+
+@pytest.mark.parametrize(
+    ("objective", "runs", "latest"),
+    [
+        (LATEST, [[0.5, math.nan]], "unavailable"),
+        (LATEST, [[0.5], [math.inf]], "unavailable"),
+        (LATEST, [[0.5, math.nan, 0.4]], "0.4"),
+        (LATEST, [[0.5, math.nan], [0.4]], "0.4"),
+        (LOSS, [[0.5, math.nan]], "0.5"),
+    ],
+)
+def test_under_latest_a_run_that_ends_in_nan_has_no_result(objective, runs, latest):
+    series = Series(objective)
+    for number, printed in enumerate(runs):
+        say(series, str(number), *((10 * number + time, value) for time, value in enumerate(printed)))
+        series = restarted(series)
+        series.close(str(number))
+    assert observed(series)[2] == latest
+    assert (series.observation().of("loss") is None) == series.has_diverged == (latest == "unavailable")
+
+
+def test_a_published_progress_is_not_changed_by_later_values():
+    series = Series(LOSS)
+    say(series, "a", (1, 5))
+    published = series.progress()
+    encoded = msgspec.json.encode(published)
+    say(series, "a", (2, 1), (3, math.nan))
+    assert msgspec.json.encode(published) == encoded
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        Progress(series=(StoredSeries("loss", settled=Summary("x", "1", "1", 0, 0)),)),
+        Progress(history={"loss": (Point(-1, 1, 1, 1, 1),)}),
+        Progress(open_logs=(OpenLog("a", Position(1e30, 1)),)),
+    ],
+)
+def test_a_spoilt_status_means_reading_again(saved):
+    assert sound(saved) == Progress()
+
+
+@pytest.fixture(scope="module")
+def largest():
+    """The most metrics, with the longest names as the server spells them, from the most logs."""
+    names = [f"{index:02}" + "<" * 126 for index in range(64)]
+    series = Series(objective_of(*names))
+    for run in range(64):
+        for step in range(200 if run == 0 else 2):
+            for name in names:
+                value = 1 / (step + run + 3)
+                series.add(f"pod-{run}", name, Number(value, repr(value)), Step.NEXT, 1.8e9 + value)
+    logs = tuple(OpenLog(f"pod-{run}", Position(1.8e9, 1)) for run in range(64))
+    return msgspec.structs.replace(series.progress(), open_logs=logs)
+
+
+@pytest.mark.parametrize("room", [512_000, 200_000, 150_000])
+def test_progress_that_does_not_fit_is_thinned_and_keeps_what_cannot_be_read_again(largest, room):
+    small = fitted(largest, room)
+    assert stored_size(largest) > 1_000_000 and stored_size(small) <= room
+    assert all(points[-1] == largest.history[name][-1] for name, points in small.history.items())
+    assert small.series[0] == largest.series[0]
+    assert all(list(series.runs) == ["pod-0"] for series in small.series[1:])
+    assert [log.position.pieces for log in small.open_logs] == [1] + [0] * 63
+    assert fitted(small, room) == small
+
+
+def test_progress_is_stored_whole_if_it_fits_and_not_at_all_if_nothing_does(largest):
+    assert fitted(largest, 10**7) is largest
+    assert fitted(largest, 1000) is None
