@@ -1,4 +1,5 @@
 # Tunes a small neural network that learns to tell a disc from the ring around it. It needs only Python.
+# The script prints as Keras does, which needs no filter, and shows a tqdm bar where tqdm is installed.
 apiVersion: kubeflow.org/v1beta1
 kind: Experiment
 metadata:
@@ -6,10 +7,10 @@ metadata:
 spec:
   objective:
     type: minimize
-    objectiveMetricName: loss
-    additionalMetricNames: [accuracy]
+    objectiveMetricName: val_loss
+    additionalMetricNames: [val_accuracy]
     metricStrategies:
-      - {name: accuracy, value: max}
+      - {name: val_accuracy, value: max}
   algorithm:
     algorithmName: tpe
     algorithmSettings:
@@ -47,7 +48,12 @@ spec:
                   - python3
                   - -c
                   - |
-                    import math, random, sys, time
+                    import math, os, random, sys, time
+
+                    try:
+                        from tqdm import tqdm
+                    except ImportError:
+                        tqdm = lambda items, **options: items
 
                     rate, units = float(sys.argv[1]), int(sys.argv[2])
                     random.seed(0)
@@ -64,15 +70,28 @@ spec:
                         hidden = [math.tanh(dot(row, point)) for row in inner] + [1]
                         return hidden, (1 + math.tanh(dot(outer, hidden) / 2)) / 2
 
-                    for epoch in range(1, 21):
-                        for point, inside in training:
+                    def evaluate(examples):
+                        right = [abs(1 - inside - predict(point)[1]) for point, inside in examples]
+                        loss = -sum(math.log(max(chance, 1e-12)) for chance in right) / len(right)
+                        return loss, sum(chance > 0.5 for chance in right) / len(right)
+
+                    for batch in tqdm(range(200), desc="Training", ncols=110, mininterval=0, miniters=1):
+                        epoch, part = divmod(batch, 10)
+                        if part == 0:
+                            print(f"Epoch {epoch + 1}/20", flush=True)
+                        for point, inside in training[part::10]:
                             hidden, chance = predict(point)
                             step = rate * (inside - chance)
                             for row, weight, value in zip(inner, outer, hidden):
                                 row[:] = [w + step * weight * (1 - value**2) * x for w, x in zip(row, point)]
                             outer = [weight + step * value for weight, value in zip(outer, hidden)]
-                        right = [abs(1 - inside - predict(point)[1]) for point, inside in validation]
-                        loss = -sum(math.log(max(chance, 1e-12)) for chance in right) / len(right)
-                        accuracy = sum(chance > 0.5 for chance in right) / len(right)
-                        print(f"epoch {epoch}: loss={loss:.4f} accuracy={accuracy:.3f}", flush=True)
-                        time.sleep(0.15)  # slow enough to watch
+                        time.sleep(0.015)  # slow enough to watch
+                        if part == 9:
+                            (loss, accuracy), (val_loss, val_accuracy) = evaluate(training), evaluate(validation)
+                            with open(os.environ.get("HISTORY_FILE", os.devnull), "a") as history:
+                                print(val_loss, file=history)  # for `trial-watcher demo` to compare with
+                            print(
+                                f"10/10 - 0s - 15ms/step - accuracy: {accuracy:.4f} - loss: {loss:.4f}"
+                                f" - val_accuracy: {val_accuracy:.4f} - val_loss: {val_loss:.4f}",
+                                flush=True,
+                            )

@@ -5,7 +5,7 @@ import json
 
 
 def events(path):
-    """Each event's type and the whole object. A line holds that object, or a merge patch on its last state."""
+    """Each event's type and the whole object. A line holds the object, or a merge patch on its last state."""
     states = {}
     with gzip.open(path) as file:
         for line in map(json.loads, file):

@@ -7,7 +7,7 @@ import pytest
 
 from tests.harness import seams
 from tests.harness.katib import observed
-from tests.harness.objects import batch_job, message
+from tests.harness.objects import batch_job, message, pod_spec
 from tests.harness.operators import conditions
 from tests.harness.proxy import Linger
 from tests.harness.training import LOSS, add_pod, history, metric, owned_by, wait_for_latest, wait_for_phase
@@ -58,7 +58,16 @@ def test_the_verdict_on_a_deleted_pod_holds_across_a_restart(service, space, wid
     owner = owned_by(widgets.wait("t"))
     handler = "" if how == "deleted meanwhile" else SLOW_TO_STOP
     text = script(handler, "say('loss=0.1'); wait('crash'); sys.exit(1)")
-    add_pod(space, "first", text, finalizers=["example.com/hold"], **owner)
+    spec = pod_spec(text, terminationGracePeriodSeconds=8 if how == "deleted before" else 2)
+    if (
+        how != "crashed"
+    ):  # it outlasts the grace period, so the node confirms the deletion well after the exit
+        spec["containers"].append(
+            {"name": "slow", "image": "sh", "command": ["sh", "-c", "trap '' TERM; sleep 99"]}
+        )
+    space.pods.create(
+        {"metadata": {"name": "first", "finalizers": ["example.com/hold"], **owner}, "spec": spec}
+    )
     try:
         wait_for_latest(space, "0.1")
         if how == "deleted before":
@@ -78,8 +87,7 @@ def test_the_verdict_on_a_deleted_pod_holds_across_a_restart(service, space, wid
         space.pods.delete("first")
         go("exit")
         eventually(lambda: confirmed_as_deleted(space, "first"))
-        # Deletion times are whole seconds, and the fault shows only in a later second than the exit.
-        add_pod(space, "second", "import time; time.sleep(1); print('loss=0.5')", **owner)
+        add_pod(space, "second", "print('loss=0.5')", **owner)
         wait_for_phase(space, "second")
         service.start()
         widgets.finish("t")

@@ -12,7 +12,7 @@ PLACES = range(len(REDRAW) + 1)
 
 
 def glued(place, line, redraw=REDRAW):
-    """A bar whose first part ends `place` bytes into a redraw, the other stream's line, and the bar's rest."""
+    """A bar that is cut `place` bytes into a redraw, the other stream's line, and the bar's rest."""
     whole, rest = divmod(SEAM_BYTES - place, len(redraw))
     bar = b" " * rest + redraw * (whole + 3) + b"\n"
     return bar[:SEAM_BYTES] + line + bar[SEAM_BYTES:]

@@ -25,6 +25,7 @@ class Stage:
     def __init__(self, cluster: LocalCluster, console: Console) -> None:
         self.console = console
         self.controller = Controller(cluster)
+        self.folder = cluster.directory
         self._cluster = cluster
         self._scenes = 0
         api = config.new_client_from_config(str(cluster.kubeconfig))

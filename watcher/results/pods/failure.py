@@ -65,7 +65,7 @@ def is_likelier(new: Suspect, old: Suspect) -> bool:
 
 def tail_of(log: bytes, lines: int) -> str:
     """The last lines as a terminal would show them: without codes, and with only the last redraw of a bar."""
-    last = log.rstrip(b"\r\n").split(b"\n")[-lines:] if lines else []
+    last = log.strip(b"\r\n").split(b"\n")[-lines:] if lines else []
     shown = (plain(line.rstrip(b"\r").rpartition(b"\r")[2]).rstrip() for line in last)
     return "\n".join(shown).encode()[-limits.LOG_TAIL_BYTES :].decode(errors="ignore")
 

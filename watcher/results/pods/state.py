@@ -251,7 +251,8 @@ def _came_of_deletion(ending: _Terminated, metadata: _Metadata) -> bool:
     if not metadata.deletion_timestamp:
         return False
     deleted_at = seconds_of(metadata.deletion_timestamp, 0) - metadata.deletion_grace_period_seconds
-    by_signal = ending.exit_code in _STOP_CODES and ending.reason != OUT_OF_MEMORY
-    return seconds_of(ending.finished_at, deleted_at) >= deleted_at - (
-        _CONFIRMATION_SECONDS if by_signal else 0
-    )
+    finished_at = seconds_of(ending.finished_at, deleted_at)
+    if ending.exit_code in _STOP_CODES and ending.reason != OUT_OF_MEMORY:
+        return finished_at >= deleted_at - _CONFIRMATION_SECONDS
+    # With no grace period left, the time may be that of the confirmation, which says nothing of the cause.
+    return finished_at >= deleted_at and metadata.deletion_grace_period_seconds > 0
