@@ -16,6 +16,9 @@ excludedNamespaces: [kube-system, trial-watcher]
 # Any Experiment may use the template ConfigMaps of these namespaces.
 templateNamespaces: [kubeflow]
 
+# How many of a failed container's last log lines go into its Trial's status. 0 stores no log text.
+failureLogLines: 20
+
 kinds:
   - Job.batch
   # - PyTorchJob.kubeflow.org

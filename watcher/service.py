@@ -102,7 +102,7 @@ class Service:
             try:
                 return await own_image(self._client)
             except PermanentError as error:
-                log.warning("cannot read our own pod, so file collectors need --relay-image", error=error)
+                log.warning("cannot read our own pod, so sidecars need --relay-image", error=error)
                 return ""
             except PassingError as error:
                 failures += 1

@@ -53,6 +53,9 @@ spec:
                       description: Other metrics to record.
                       type: array
                       items: {type: string}
+                    stepMetricName:
+                      description: The counter that the job prints, such as epoch, by which steps are numbered.
+                      type: string
                     metricStrategies:
                       description: >-
                         Which value of each metric counts, as {name, value} with min, max or latest. The default
@@ -178,6 +181,9 @@ spec:
                       description: Keep each job after its Trial has ended.
                       type: boolean
                       default: false
+                    retainOnFailure:
+                      description: Keep a job only if its Trial ends as Failed or MetricsUnavailable.
+                      type: boolean
                     primaryContainerName:
                       description: The container that reports the metrics. The default depends on the kind.
                       type: string

@@ -54,6 +54,9 @@ spec:
                 retainRun:
                   description: Keep the job after the Trial has ended. By default it is deleted.
                   type: boolean
+                retainOnFailure:
+                  description: Keep the job only if the Trial ends as Failed or MetricsUnavailable.
+                  type: boolean
                 suspend:
                   description: Suspend the job, or make none yet. Clear it to resume.
                   type: boolean
@@ -95,6 +98,9 @@ spec:
                       description: Other metrics to record.
                       type: array
                       items: {type: string}
+                    stepMetricName:
+                      description: The counter that the job prints, such as epoch, by which steps are numbered.
+                      type: string
                     metricStrategies:
                       description: Which value of each metric counts, as {name, value} with min, max or latest.
                       type: array
@@ -169,6 +175,16 @@ spec:
                   description: The size, succeededIndexes and replacements used of the current pod group.
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
+                failure:
+                  description: The container that made the job fail.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    pod: {description: The name of its pod., type: string}
+                    container: {description: Its name., type: string}
+                    exitCode: {description: Unset if its pod failed before it had ended., type: integer}
+                    reason: {description: "Such as Error, OOMKilled or Evicted.", type: string}
+                    logTail: {description: "The last lines of its log, at most 2 KiB.", type: string}
                 internal:
                   description: The watcher's own bookkeeping. Not for clients.
                   type: object

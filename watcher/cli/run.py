@@ -70,7 +70,7 @@ def _lease(context: click.Context, parameter: click.Parameter, value: str | None
 @click.option(
     "--relay-image",
     metavar="IMAGE",
-    help="For the sidecar of file collectors. Default: this pod's own image.",
+    help="For the sidecar of the file and Push collectors. Default: this pod's own image.",
 )
 @click.option("--max-in-flight", type=click.IntRange(2, 1000), default=32, help="Most API requests at once.")
 @click.option("--log-format", type=click.Choice(["text", "json"]), default="text")

@@ -12,6 +12,7 @@ _LONGEST_WORD = 48
 _TRAINING = r"train(?:ing)?"
 _HELD_OUT = r"val(?:id(?:ation|ating)?)?|test(?:ing)?|eval(?:uation|uating)?|dev|holdout"
 _DATA_SET = re.compile(rf"(?<![\w/.-])(?:{_TRAINING}|{_HELD_OUT})(?![\w/-]|\.\w)", re.IGNORECASE)
+_PART_OF_A_DATA_SET = re.compile("train|val|test|dev|holdout")
 _STARTS_HELD_OUT = re.compile(rf"(?:{_HELD_OUT})\b", re.IGNORECASE)
 _ADJACENT = re.compile(r"(?<![\w=/.'-])[A-Za-z][\w./-]*(?:'s | |[/.])\Z", re.ASCII)
 _MEANINGLESS = re.compile(
@@ -24,12 +25,14 @@ def qualifier_of(text: str, start: int, name_start: int) -> str:
     if name_start <= start:
         return ""
     adjacent = None
-    if text[name_start - 1] in " /.":
+    if text[name_start - 1] in " /." and text[name_start - 2 : name_start] != ", ":
         adjacent = _ADJACENT.search(text, max(start, name_start - _LONGEST_WORD), name_start)
     word = adjacent[0] if adjacent and not _MEANINGLESS.fullmatch(adjacent[0].lower()) else ""
     if word and (_DATA_SET.match(word) or not word.endswith(" ") or word.endswith("'s ")):
         return word
-    data_sets = _DATA_SET.findall(text, max(start, name_start - _REACH), name_start)
+    start = max(start, name_start - _REACH)
+    may_have_one = _PART_OF_A_DATA_SET.search(text[start:name_start].lower())  # much faster to rule out
+    data_sets = _DATA_SET.findall(text, start, name_start) if may_have_one else []
     return f"{data_sets[-1]}/{word}" if data_sets else word
 
 

@@ -22,7 +22,8 @@ def _counter_pattern(name: str) -> re.Pattern[str]:
     )
 
 
-_LABEL = _counter_pattern(f"{_EPOCH}|global_step|step|iteration|iter")
+_EPOCH_LABEL = _counter_pattern(_EPOCH)
+_STEP_LABEL = _counter_pattern("global_step|step|iteration|iter")
 # Within a longer word, a flag or a path, or in "the best epoch: 3", it does not say where the job is.
 _NOT_THE_PRESENT = re.compile(r"(?:[\w/-]|best )\Z", re.ASCII)
 
@@ -72,25 +73,26 @@ class Steps:
             self.bar_length = lengths[-1]
 
     def _read_label(self, lowered: str) -> None:
-        labels = _counters(_LABEL, lowered)
-        label = " ".join(next((each for each in labels if each[0] == _EPOCH), labels[0])) if labels else ""
+        label = " ".join(_first_counter(_EPOCH_LABEL, lowered) or _first_counter(_STEP_LABEL, lowered) or ())
         if label and label != self.label:
             self.label = label[:40]
             self.under_label.clear()
 
     def _read_counter(self, lowered: str, is_redraw: bool) -> None:
-        counters = _counters(self._counter_pattern, lowered) if self._counter_name in lowered else []
-        counter = read_step(counters[0][1]) if counters else None
+        found = _first_counter(self._counter_pattern, lowered)
+        counter = read_step(found[1]) if found else None
         # A bar reaches the log in parts of 16 KiB, so it can lag behind the lines around it.
         if counter is not None:
             self.counter = max(counter, self.counter or 0) if is_redraw else counter
         self._lines_counter = self.counter if counter is None else counter
 
 
-def _counters(pattern: re.Pattern[str], text: str) -> list[tuple[str, str]]:
-    return [
-        (match[1], match[2])
-        for match in pattern.finditer(text)
-        if not _NOT_THE_PRESENT.search(text, max(match.start() - 5, 0), match.start())
-        and not strays.is_in_path(text, *match.span())
-    ]
+def _first_counter(pattern: re.Pattern[str], text: str) -> tuple[str, str] | None:
+    """Its name and its value."""
+    for match in pattern.finditer(text):
+        start, end = match.span()
+        if not _NOT_THE_PRESENT.search(text, max(start - 5, 0), start) and not strays.is_in_path(
+            text, start, end
+        ):
+            return match[1], match[2]
+    return None

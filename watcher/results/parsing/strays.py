@@ -13,14 +13,13 @@ _UNDER_WARNING = re.compile(rf"{PREFIX} ?  \S")
 _UNDER_FRAME = re.compile(rf"{PREFIX}(?: +\|)? {{4}}")
 _LOOKS_LIKE_CODE = re.compile(r"\w[(\[]| [-+*/] ")
 _RICH_SOURCE = re.compile(rf"{PREFIX} ?│ [❱ ] +\d+ ")
+_ECHOED = re.compile(rf"{PREFIX}(?:\++|\$) [\w./]")
+# It has no \b in front, which lets `re` skip ahead to the first letters and makes it several times faster.
 _COMMAND = re.compile(
-    rf"""^{PREFIX}(?:\++|\$)\ [\w./]                   # echoed by the shell
-    | \b(?:python[\d.]*|torchrun|deepspeed|mpirun|srun|accelerate\ launch|bash|sh)
-      \ +(?:--?[A-Za-z]|[\w./-]{{1,256}}\.(?:py|sh)\b)
-    | \.py['"],\ ['"] | \bNamespace\(                  # sys.argv, and what argparse made of it
-    """,
-    re.VERBOSE,
+    r"(?:python[\d.]*|torchrun|deepspeed|mpirun|srun|accelerate launch|bash|sh) +"
+    r"(?:--?[A-Za-z]|[\w./-]{1,256}\.(?:py|sh)\b)"
 )
+_ARGUMENTS = (".py', '", '.py", "', "Namespace(")  # sys.argv, and what argparse made of it
 _TOKEN_ENDS = " \t'\",;|:()[]"
 _PATH_START = re.compile(r"(?:\.{0,2}|~|[\w-]+=\.{0,2})/")
 _PATH_END = re.compile(r"""[^\s'",;|]{0,256}\.[A-Za-z]\w{1,11}(?![\w=/-])|/(?!\S)""")
@@ -61,8 +60,13 @@ class SourceCode:
 
 def command_start(line: str) -> int:
     """Where an echoed command line starts; the line's length if it has none."""
-    found = _COMMAND.search(line)
-    return found.start() if found else len(line)
+    if _ECHOED.match(line):
+        return 0
+    starts = [line.find(sign) for sign in _ARGUMENTS if sign in line]
+    for found in _COMMAND.finditer(line):
+        if found.start() == 0 or not line[found.start() - 1].isalnum():
+            return min([found.start(), *starts])
+    return min(starts, default=len(line))
 
 
 def is_in_path(text: str, start: int, end: int) -> bool:
