@@ -91,7 +91,7 @@ class Series:
             metric.add(run, number, step, time)
             return True
         is_news = run not in metric.diverged
-        metric.diverged.setdefault(run, time)
+        metric.diverge(run, step, time)
         return (name == self.objective.objective_metric_name and self.flag(Flag.NOT_FINITE)) or is_news
 
     def repeats(self, run: str, name: str, number: Number) -> bool:
@@ -227,9 +227,9 @@ class _MetricSeries:
         return own is not None and run not in self.diverged and float(own.summary.latest) == number.value
 
     def add(self, run: str, number: Number, step: int | Step, time: float) -> None:
+        is_revision = self._revises(run, step)
         self.diverged.pop(run, None)
         own = self._runs.get(run)
-        is_revision = own is not None and step in (Step.SAME, own.step)
         before = (own.before_step if is_revision else own.summary) if own else None
         self._is_numbered |= isinstance(step, int)
         self._is_revised |= is_revision
@@ -245,6 +245,15 @@ class _MetricSeries:
             self.curve.add(number.value, given)
         self._runs[run] = RunValues(_extended(before, number, time), -1 if given is None else given, before)
 
+    def diverge(self, run: str, step: int | Step, time: float) -> None:
+        """A step whose last value is not finite has none: what it held was only the start of an average."""
+        if self._revises(run, step):
+            if before := self._runs.pop(run).before_step:
+                self._runs[run] = RunValues(before, -1, before)
+            if run == self._leader and self.curve.last:
+                self.curve.forget_from(self.curve.last.step)
+        self.diverged.setdefault(run, time)
+
     def close(self, run: str) -> None:
         if values := self._runs.pop(run, None):
             self._settled = _merged(self._settled, values.summary)
@@ -259,6 +268,11 @@ class _MetricSeries:
         if run == self._leader:
             self.curve.go_back_to(self._origin)
         self.close(run)
+
+    def _revises(self, run: str, step: int | Step) -> bool:
+        """True if a value at `step` replaces the run's last one."""
+        own = self._runs.get(run)
+        return own is not None and (run not in self.diverged if step is Step.SAME else step == own.step)
 
     def _takes_the_lead(self, run: str, first_time: float) -> bool:
         """A run writes the history if it came after those in it, as on resuming, and not beside them."""

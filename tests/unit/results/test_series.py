@@ -177,6 +177,27 @@ def test_under_latest_a_run_that_ends_in_nan_has_no_result(objective, runs, late
     assert (series.observation().of("loss") is None) == series.has_diverged == (latest == "unavailable")
 
 
+@pytest.mark.parametrize(("first", "again"), [(Step.NEXT, Step.SAME), (2, 2)])
+@pytest.mark.parametrize(
+    ("printed", "expected"),
+    [([0.1, math.nan, math.nan], [3]), ([math.inf, 2], [3, 2]), ([0.1, math.nan, 1, 2], [3, 2])],
+)
+def test_a_step_has_only_its_last_value_also_if_some_are_not_finite(first, again, printed, expected):
+    series = Series(LOSS)
+    say(series, "a", (1, 3), (2, printed[0], first))
+    for value in printed[1:]:
+        series = restarted(series)
+        say(series, "a", (3, value, again))
+    assert history(series) == list(enumerate(expected, 1))
+    assert tuple(map(float, observed(series))) == (min(expected), 3, expected[-1])
+
+
+def test_a_run_whose_only_step_ends_in_nan_has_no_value():
+    series = Series(LOSS)
+    say(series, "a", (1, 0.1), (2, math.nan, Step.SAME))
+    assert (series.observation(), history(series)) == (None, [])
+
+
 def test_a_published_progress_is_not_changed_by_later_values():
     series = Series(LOSS)
     say(series, "a", (1, 5))
