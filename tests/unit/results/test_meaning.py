@@ -45,6 +45,12 @@ def test_a_frameworks_own_output_gives_the_values_that_its_api_does(name):
     assert report.notes == ()
 
 
+@pytest.mark.parametrize("name", ["keras2-verbose1", "keras3-verbose1"])
+def test_keras_bar_gives_one_step_also_without_a_header_as_when_each_fit_has_one_epoch(name):
+    log = re.sub(rb"Epoch \d.*\n", b"\n", recorded(name))
+    assert values(read(log)) == close_to(truth(name, "loss"))
+
+
 @pytest.mark.parametrize("counter", ["", "epoch"])
 def test_lightnings_bar_gives_a_step_for_each_epoch_and_its_table_the_test_result(counter):
     report = read(recorded("lightning-tqdm"), "val_loss", "test_acc", step_metric_name=counter)
@@ -233,6 +239,9 @@ def test_event_files_bring_their_steps_and_name_their_folders():
         ("step 1 loss=2\nstep 1 loss=2\nstep 2 loss=2", [2, 2]),
         ("Epoch 1/1\n\r1/9 loss: 0.1\r9/9 loss: 2\n\r1/3 loss: 0.2\r3/3 loss: 3", [2, 3]),
         ("\r1/9 loss: 3\r2/9 loss: 2\r3/9 loss: 2", [3, 2]),
+        ("Epoch 1/1\n\r1/9 loss: 0.1\r9/9 loss: 1\r9/9 loss: 2\n\r1/9 loss: 0.2\r9/9 loss: 3", [2, 3]),
+        ("\r1/Unknown - loss: 0.1\r9/9 ━━ loss: 2\n\r1/Unknown - loss: 0.2\r3/3 ━━ loss: 3", [2, 3]),
+        ("\r1/1 ━━ loss: 2\r1/1 ━━ loss: 2\n\r1/1 ━━ loss: 3", [2, 3]),
     ],
 )
 def test_a_repeat_in_a_redraw_or_under_the_same_label_is_no_step(log, expected):
@@ -254,6 +263,12 @@ def test_a_repeat_in_a_redraw_or_under_the_same_label_is_no_step(log, expected):
         ("epoch 1 loss=5\nepoch 2 loss=1\nresuming\nepoch 2 loss=4", "epoch", [(1, 5), (2, 4)]),
         ("Epoch 4\nloss=5\nbest epoch: 2\n/out/epoch=1\nmax_epoch=9\nloss=4", "epoch", [(4, 4)]),
         ("Epoch 5/9\n\rEpoch 3: 40%|\nloss=4", "epoch", [(5, 4)]),
+        ("Epoch 1/5\n\rEpoch:  20%|## | 1/5\nloss=4", "epoch", [(1, 4)]),
+        ("step 10 loss=5\nstep 20\ntime per step: 0.35\nstep: 12ms\nloss=4", "step", [(10, 5), (20, 4)]),
+        ("epoch 1 loss=5\nepoch 2 loss=3\nweights from epoch 1\nloss=4", "epoch", [(1, 5), (2, 4)]),
+        ("it=900 loss=5\nit=1_000 loss=4\nit=1.5e+03 loss=3", "it", [(900, 5), (1000, 4), (1500, 3)]),
+        ("step:900 loss:5\nstep:1K loss:4\nstep:1.1K loss:3", "step", [(900, 5), (1000, 4), (1100, 3)]),
+        ("iteration       10/  500000 | loss: 4.0E+00 |", "iteration", [(10, 4)]),
     ],
 )
 def test_the_jobs_own_counter_numbers_the_steps_and_each_has_its_last_value(log, counter, expected):

@@ -63,6 +63,7 @@ def test_what_is_no_number_is_no_value(printed):
 
 
 PARTLY_NUMBERS = ["0:07:11.50", "1.2k", "3M", "9332/13036", "7 / 10", "1m30s", "1m 30s", "1.2.3", "0step=200"]
+PARTLY_NUMBERS += ["93/ 130"]
 
 
 @pytest.mark.parametrize("printed", PARTLY_NUMBERS)

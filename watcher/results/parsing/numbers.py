@@ -22,7 +22,7 @@ _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?", re.ASCII)
 _TO_PLAIN = str.maketrans({",": ".", "_": None, "d": "e", "D": "e"})
 _MORE_THAN_A_UNIT = re.compile(
     r"""(?:
-        [:/.-]\d | \ /\ \d                              # 0:07:11, 9332/13036, 1.2.3, 2027-01-15
+        [:/.-]\d | \ ?/\ +\d                            # 0:07:11, 9332/13036, 1.2.3, 2027-01-15
         | [kKMGBT]\b                                    # 1.2k
         | [A-Za-z]+\d                                   # 1m30s, 3x3
         | (?:d|h|m|min)\ \d+(?:\.\d+)?(?:h|m|min|s)\b   # 1m 30s

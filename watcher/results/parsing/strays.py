@@ -22,7 +22,7 @@ _COMMAND = re.compile(
 _ARGUMENTS = (".py', '", '.py", "', "Namespace(")  # sys.argv, and what argparse made of it
 _TOKEN_ENDS = " \t'\",;|:()[]"
 _PATH_START = re.compile(r"(?:\.{0,2}|~|[\w-]+=\.{0,2})/")
-_PATH_END = re.compile(r"""[^\s'",;|]{0,256}\.[A-Za-z]\w{1,11}(?![\w=/-])|/(?!\S)""")
+_PATH_END = re.compile(r"""[^\s'",;|]{0,256}\.[A-Za-z]\w{1,11}(?![\w=/-])|/(?!\S| +\d)""")
 _TOKEN_BEFORE = re.compile(rf"[^{re.escape(_TOKEN_ENDS)}]*")
 
 
