@@ -154,6 +154,8 @@ STRAYS = [
     "Running: torchrun --nproc-per-node 2 fit.py lr=1 loss=0.5",
     "['fit.py', 'loss=0.5']",
     "Namespace(epochs=3, loss=0.5)",
+    '{"argv": ["fit.py", "loss=0.5"], "n": 1}',
+    """python fit.py --set '{"a": "b", "c": 1}' loss=0.5""",
 ]
 
 
@@ -174,6 +176,12 @@ def test_source_code_paths_and_command_lines_are_not_results(stray, filters):
         "loss=3.1, saved to /out/model.pt",
         "ckpt=/out/a.pt,loss=3.1",
         "loss=3.1 rerun with python fit.py loss=0.5",
+        '{"filename": "fit.py", "message": "epoch=1 loss=3.1"}',
+        "{'script': 'fit.py', 'loss': 3.1}",
+        '{"command": "python fit.py loss=0.5", "loss": 3.1}',
+        "loss=3.1...done",
+        "Final loss=3.1.Saving the model",
+        "loss=3.1(saved:model.pt)",
     ],
 )
 def test_a_result_beside_them_is_still_read(log):

@@ -35,7 +35,7 @@ class Filters:
     def find(self, text: str, start: int, stop: int) -> list[Found]:
         if not any(name in text for name in self._names):
             return []
-        stop = min(stop, strays.command_start(text))
+        command = strays.command_span(text)
         found: dict[int, Found] = {}  # by position, so that a value that two filters match counts once
         budget = _Budget()
         for pattern in self._patterns:
@@ -43,7 +43,8 @@ class Filters:
             for match in pattern.finditer(text):
                 budget.spend()
                 name = (match[1] or "").strip()
-                if name in self._names and match[2] and start <= match.start(1) < stop:
+                is_own = start <= match.start(1) < stop and match.start(1) not in command
+                if name in self._names and match[2] and is_own:
                     if match.start(2) not in found and (
                         value := _value(text, match, name, ends.get(name, 0))
                     ):

@@ -42,7 +42,7 @@ class Grammar:
                 break
         else:
             return []
-        stop = min(stop, strays.command_start(text))
+        command = strays.command_span(text)
         found = []
         previous_end = 0  # of any value
         ends: dict[str, int] = {}  # of each name's last value
@@ -54,11 +54,12 @@ class Grammar:
                 name, printed, qualifier = named
                 name_start = head_start + len(head) - len(printed)
                 ends[printed] = match.end()
-                if start <= name_start < stop and not strays.is_in_path(text, name_start, match.end()):
+                is_own = start <= name_start < stop and name_start not in command
+                if is_own and not strays.is_in_path(text, name_start, match.end()):
                     rank = Rank.EXACT if is_exact and name == printed else Rank.OTHER_SPELLING
                     found += self._value(text, match, name, rank, qualifier)
                 previous_end = match.end()
-        return found or (self._table_row(text) if start == 0 and stop == len(text) else [])
+        return found or (self._table_row(text) if start == 0 and stop == len(text) and not command else [])
 
     def _named(
         self, text: str, head_start: int, head: str, ends: dict[str, int]

@@ -20,9 +20,10 @@ _COMMAND = re.compile(
     r"(?:--?[A-Za-z]|[\w./-]{1,256}\.(?:py|sh)\b)"
 )
 _ARGUMENTS = (".py', '", '.py", "', "Namespace(")  # sys.argv, and what argparse made of it
+_NEXT_KEY = re.compile(r"""['"]\]?, ?(['"])[^'"]{1,128}\1:""")
 _TOKEN_ENDS = " \t'\",;|:()[]"
 _PATH_START = re.compile(r"(?:\.{0,2}|~|[\w-]+=\.{0,2})/")
-_PATH_END = re.compile(r"""[^\s'",;|]{0,256}\.[A-Za-z]\w{1,11}(?![\w=/-])|/(?!\S| +\d)""")
+_PATH_END = re.compile(r"[\w=.+@%/\\-]{0,256}(?<!\.)\.[a-z]\w{1,11}(?![\w=/-])|/(?!\S| +\d)")
 _TOKEN_BEFORE = re.compile(rf"[^{re.escape(_TOKEN_ENDS)}]*")
 
 
@@ -58,15 +59,19 @@ class SourceCode:
         return is_source
 
 
-def command_start(line: str) -> int:
-    """Where an echoed command line starts; the line's length if it has none."""
+def command_span(line: str) -> range:
+    """Where an echoed command line stands. It ends with the line or, in an object, at the next key."""
     if _ECHOED.match(line):
-        return 0
+        return range(len(line))
     starts = [line.find(sign) for sign in _ARGUMENTS if sign in line]
     for found in _COMMAND.finditer(line):
         if found.start() == 0 or not line[found.start() - 1].isalnum():
-            return min([found.start(), *starts])
-    return min(starts, default=len(line))
+            starts.append(found.start())
+            break
+    if not starts:
+        return range(0)
+    next_key = _NEXT_KEY.search(line, max(starts)) if line.find("{", 0, min(starts)) >= 0 else None
+    return range(min(starts), next_key.start() if next_key else len(line))
 
 
 def is_in_path(text: str, start: int, end: int) -> bool:
