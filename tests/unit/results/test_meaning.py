@@ -137,6 +137,10 @@ def test_the_json_format_also_reads_dicts_and_objects_behind_a_prefix(line):
     assert values(read(f"loss: 1\nloss=2\n{line}", file_format="JSON")) == [0.37]
 
 
+def test_a_json_line_that_quotes_a_warning_is_read():
+    assert values(read('{"note": "fit.py:3: UserWarning: x", "loss": 0.5}', file_format="JSON")) == [0.5]
+
+
 STRAYS = [
     "/app/fit.py:5: UserWarning: shapes differ\n  loss = 0.5 * error(0.1)",
     "/app/fit.py:5: UserWarning: one\ntwo\n  fit(loss=0.5)",
@@ -145,6 +149,7 @@ STRAYS = [
     '[rank1]:   File "/app/fit.py", line 6, in step\n[rank1]:     loss = 0.5',
     '(Actor pid=7)   File "/app/fit.py", line 6, in step\n(Actor pid=7)     loss = 0.5',
     "│ ❱ 12 │   loss = 0.5                    │",
+    "│ /app/fit.py:12 in step │\n│     │\n│   11 │   loss = 0.5 │\n│ ❱ 12 │   f() │\n│   13 │   loss = 0.5 │",
     "saved to /out/loss=0.5",
     "saved to runs/seed=1/loss=0.5/model",
     "Saving checkpoint to loss=0.5.ckpt",
@@ -171,6 +176,10 @@ def test_source_code_paths_and_command_lines_are_not_results(stray, filters):
     [
         "<string>:5: UserWarning: no source follows\n  loss = 3.1",
         "/app/fit.py:5: UserWarning: its source is not installed\n***** metrics *****\n  loss = 3.1",
+        "sys:1: UserWarning: no source follows\n  loss = 3.1",
+        "/app/fit.py:5: UserWarning: its source is not installed\n\r  0%|   | 0/10 [loss=3.1]",
+        "\r 10%|# | 1/10 [loss=3.1]/app/fit.py:5: UserWarning: loss=0.5 is old\n  loss = 0.5",
+        "│   3 │ loss=3.1 │",
         "I0115 12:00:00.1 fit.py:31] loss=3.1",
         "INFO fit.py loss=3.1",
         "loss=3.1, saved to /out/model.pt",

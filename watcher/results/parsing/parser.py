@@ -43,12 +43,15 @@ class Parser:
         """The piece's values, each with its step. Raises TooCostlyError."""
         values: list[tuple[Found, int | Step]] = []
         for text, start, stop, is_redraw in self._seams.stretches(piece):
+            own = text
             if self._format.is_free_text:
-                if self._source_code.includes(text):
+                own = text[: self._source_code.start_in(text, is_redraw)]
+                if not own:
                     continue
-                self._steps.enter(text, is_redraw)
+                stop = min(stop, len(own))
+                self._steps.enter(own, is_redraw)
             if near_miss:
-                near_miss.consider(text)
+                near_miss.consider(own)
             if not text.startswith(_COMPLAINT):
                 for found in self._format.find(text, start, stop):
                     values.append((found, self._step_of(found, text, is_redraw)))

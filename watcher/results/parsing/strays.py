@@ -5,14 +5,15 @@ import re
 # What torchrun, mpirun, Ray and srun put before each line.
 PREFIX = r"(?:\[[^\]]{0,64}\](?:<\w+>)?:?|\([^)]{0,128}\) |\d+: ){0,3}"
 
-_WARNING, _TRACEBACK = "warning", "traceback"
+_WARNING, _TRACEBACK, _RICH = "warning", "traceback", "rich"
 _LONGEST_WARNING = 20  # lines
-_WARNING_HEAD = re.compile(r"(.):\d+: \w*Warning: ")
+_WARNING_HEAD = re.compile(r":\d+: \w*Warning: ")
 _FRAME_HEAD = re.compile(r'File ".{1,512}", line \d+')
 _UNDER_WARNING = re.compile(rf"{PREFIX} ?  \S")
 _UNDER_FRAME = re.compile(rf"{PREFIX}(?: +\|)? {{4}}")
 _LOOKS_LIKE_CODE = re.compile(r"\w[(\[]| [-+*/] ")
-_RICH_SOURCE = re.compile(rf"{PREFIX} ?│ [❱ ] +\d+ ")
+_RICH_HEAD = re.compile(r":\d+ in \S|─ Traceback ")
+_RICH_SOURCE = re.compile(rf"{PREFIX} ?│ ([❱ ]) +\d+ ")
 _ECHOED = re.compile(rf"{PREFIX}(?:\++|\$) [\w./]")
 # It has no \b in front, which lets `re` skip ahead to the first letters and makes it several times faster.
 _COMMAND = re.compile(
@@ -34,20 +35,27 @@ class SourceCode:
         self.under = under  # empty unless source code may follow
         self.lines_since_warning = lines_since_warning
 
-    def includes(self, line: str) -> bool:
-        """True for a line of source code or the head of one. Call it for every line, in order."""
-        if 'File "' in line and _FRAME_HEAD.search(line):
+    def start_in(self, line: str, is_redraw: bool) -> int:
+        """Where source code or the head of it starts, or else the line's length. Call it for each line."""
+        if 'File "' in line and (head := _FRAME_HEAD.search(line)):
             self.under = _TRACEBACK
-            return True
+            return head.start()
         if "Warning: " in line and (head := _WARNING_HEAD.search(line)):
-            self.under, self.lines_since_warning = "" if head[1] == ">" else _WARNING, 0  # <string> has none
-            return True
+            has_source = line.endswith(".py", 0, head.start())  # <string> and sys have none
+            self.under, self.lines_since_warning = _WARNING if has_source else "", 0
+            return max(line.rfind(sign, 0, head.start()) for sign in " ]") + 1  # it may follow a bar
+        return 0 if not is_redraw and self._is_source(line) else len(line)
+
+    def _is_source(self, line: str) -> bool:
         if self.under == _TRACEBACK and _UNDER_FRAME.match(line):
             return True
         if self.under == _WARNING:
             return self._ends_warning(line)
-        self.under = ""
-        return "│" in line and _RICH_SOURCE.match(line) is not None
+        in_box = "│" in line
+        is_rich = (in_box and self.under == _RICH) or ((in_box or "─" in line) and _RICH_HEAD.search(line))
+        self.under = _RICH if is_rich else ""
+        numbered = _RICH_SOURCE.match(line) if in_box else None
+        return bool(numbered and (is_rich or numbered[1] == "❱"))  # a table's rows may be numbered too
 
     def _ends_warning(self, line: str) -> bool:
         """A message may have many lines. If the source was not found, none follows, and results may."""
