@@ -183,6 +183,13 @@ def test_the_longest_declared_name_that_starts_a_word_wins(names, expected):
     assert {name: values(report, name) for name in report.progress.history} == expected
 
 
+@pytest.mark.parametrize("line", ["mAP@.5=0.6 mAP@.5:.95=0.4", "{'mAP@.5': 0.6, 'mAP@.5:.95': 0.4}"])
+def test_a_range_in_a_name_is_no_value_of_the_shorter_name(line):
+    assert values(read(line, "mAP@.5"), "mAP@.5") == [0.6]
+    both = read(line, "mAP@.5", "mAP@.5:.95")
+    assert (values(both, "mAP@.5"), values(both, "mAP@.5:.95")) == ([0.6], [0.4])
+
+
 def test_a_metric_never_seen_is_unavailable():
     assert read("loss=1", "loss", "acc").observation.metrics[1] == Metric("acc", *["unavailable"] * 3)
 

@@ -21,6 +21,7 @@ _VALUE = re.compile(rf"([=:])[ \t]*({numbers.PATTERN})", re.ASCII)
 _ROW = re.compile(
     rf"{strays.PREFIX}[ \t│|]*+([^│|]{{1,128}}?)[ \t│|]{{2,}}+({numbers.PATTERN})[ \t│|]*", re.ASCII
 )
+_NAME_GOES_ON = re.compile(r" *=|: *\d+\.|['\"]?: ")  # after the 0.95 of mAP@0.5:0.95
 _LONGEST_ROW = 400
 _LONGEST_HEAD = limits.METRIC_NAME_CHARACTERS + 256  # names may be padded, to line their values up
 _IN_A_WORD = frozenset(string.ascii_letters + string.digits + "_-")
@@ -50,7 +51,9 @@ class Grammar:
             head_start = max(match.start() - _LONGEST_HEAD, previous_end)
             is_exact = match[1] == "="
             head = text[head_start : match.start()].rstrip(" \t" if is_exact else " \t'\"\\")
-            if head.endswith(self._short_names) and (named := self._named(text, head_start, head, ends)):
+            if not head.endswith(self._short_names) or _is_within_a_name(text, match):
+                continue
+            if named := self._named(text, head_start, head, ends):
                 name, printed, qualifier = named
                 name_start = head_start + len(head) - len(printed)
                 ends[printed] = match.end()
@@ -87,3 +90,10 @@ class Grammar:
         row = _ROW.fullmatch(text) if len(text) < _LONGEST_ROW else None
         number = numbers.read_number(row[2]) if row and row[1] in self._names else None
         return [Found(row[1], number, Rank.OTHER_SPELLING)] if row and number else []
+
+
+def _is_within_a_name(text: str, match: re.Match[str]) -> bool:
+    """True for the `:0.95` of `mAP@0.5:0.95`, which is no value of `mAP@0.5`."""
+    colon = match.start()
+    is_range = match[1] == ":" and match.start(2) == colon + 1 and text[colon - 1].isdigit()
+    return is_range and _NAME_GOES_ON.match(text, match.end()) is not None
