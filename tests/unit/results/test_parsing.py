@@ -63,7 +63,8 @@ def test_what_is_no_number_is_no_value(printed):
 
 
 PARTLY_NUMBERS = ["0:07:11.50", "1.2k", "3M", "9332/13036", "7 / 10", "1m30s", "1m 30s", "1.2.3", "0step=200"]
-PARTLY_NUMBERS += ["93/ 130"]
+PARTLY_NUMBERS += ["93/ 130", "1 day, 2:03:04", "0 days 00:07:11", "1 min 30 s", "1'234", "1.#INF", "2^-3"]
+PARTLY_NUMBERS += ["1.2*10^-3"]
 
 
 @pytest.mark.parametrize("printed", PARTLY_NUMBERS)

@@ -26,6 +26,10 @@ _MORE_THAN_A_UNIT = re.compile(
         | [kKMGBT]\b                                    # 1.2k
         | [A-Za-z]+\d                                   # 1m30s, 3x3
         | (?:d|h|m|min)\ \d+(?:\.\d+)?(?:h|m|min|s)\b   # 1m 30s
+        | \ (?:d|h|min)\ \d+(?:\.\d+)?\ (?:h|min|s|sec)\b  # 1 min 30 s
+        | \ days?,?\ \d+:                               # 1 day, 2:03:04
+        | '\d{3} | \#[A-Z]                              # 1'234, 1.#INF
+        | (?:\ ?[*x\xd7]\ ?10)?(?:\^|\*\*)[+-]?\d       # 2^-3, 1.2*10^-3
         | [A-Za-z][\w-]{0,128}=                         # 0step=200, where two lines were glued together
     )[\w:/.-]{0,32}""",
     re.ASCII | re.VERBOSE,
