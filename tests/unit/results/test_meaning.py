@@ -233,6 +233,13 @@ def test_one_series_gets_none(log):
     assert (values(report, "acc"), report.notes) == ([0.9, 0.7], ())
 
 
+def test_json_lines_that_name_their_data_set_get_the_warning_too():
+    log = '{"mode": "train", "acc": 0.9, "n": 1}\n{"acc": 0.7, "mode": "val", "n": 2}'
+    assert "'train/acc' and 'val/acc'" in read(log, "acc", file_format="JSON").notes[0]
+    separated = read(log, "acc", "val/acc", "n", file_format="JSON")
+    assert (values(separated, "acc"), values(separated, "val/acc")) == ([0.9], [0.7])
+
+
 def test_event_files_bring_their_steps_and_name_their_folders():
     records = [
         {"loss": value, STEP_KEY: step, SERIES_KEY: folder}

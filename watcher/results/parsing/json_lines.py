@@ -9,6 +9,7 @@ from watcher.relay import SERIES_KEY, STEP_KEY
 from watcher.results.parsing.found import Found
 from watcher.results.parsing.grammar import Grammar
 from watcher.results.parsing.numbers import read_number, read_step
+from watcher.results.parsing.qualifiers import data_set_among
 
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)  # keeps the spelling
 
@@ -26,7 +27,18 @@ class JsonLines:
     def find(self, text: str, start: int, stop: int) -> list[Found]:
         if "{" not in text or "}" not in text:
             return []
-        if found := _values(_record(text), self._names):
+        record = _record(text)
+        qualifier = data_set_among(record.values())
+        # As in the grammar, `val/loss` may be printed as `loss`, and the longer declared name wins.
+        qualified = {qualifier + key: value for key, value in record.items()} if qualifier else {}
+        found = [each._replace(rank=Rank.OTHER_SPELLING) for each in _values(qualified, self._names)]
+        taken = {each.name for each in found}
+        found += [
+            each._replace(qualifier=qualifier)
+            for each in _values(record, self._names)
+            if qualifier + each.name not in taken
+        ]
+        if found:
             return found
         return [each for each in self._grammar.find(text, start, stop) if each.rank == Rank.OTHER_SPELLING]
 

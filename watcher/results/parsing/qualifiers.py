@@ -5,7 +5,7 @@ set named further back on the line, as in `Test: epoch=3 loss=0.4`, is written w
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 _REACH = 200
 _LONGEST_WORD = 48
@@ -34,6 +34,11 @@ def qualifier_of(text: str, start: int, name_start: int) -> str:
     may_have_one = _PART_OF_A_DATA_SET.search(text[start:name_start].lower())  # much faster to rule out
     data_sets = _DATA_SET.findall(text, start, name_start) if may_have_one else []
     return f"{data_sets[-1]}/{word}" if data_sets else word
+
+
+def data_set_among(words: Iterable[object]) -> str:
+    """The qualifier that a record's values give, as in `{"mode": "val"}`. Often empty."""
+    return next((f"{word}/" for word in words if isinstance(word, str) and _DATA_SET.fullmatch(word)), "")
 
 
 def blended(qualifiers: Sequence[str]) -> list[str]:
