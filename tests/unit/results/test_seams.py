@@ -33,6 +33,14 @@ def test_a_value_whose_name_starts_at_a_seam_is_not_lost(line):
         assert values(read(glued(place, line + b"other line\n" + line))) == [0.25, 0.25], place
 
 
+@pytest.mark.parametrize("line", [b"", b"other stream\n"])
+def test_a_seam_in_keras_last_redraw_adds_no_step_and_mixes_no_names(line):
+    running, last = b"\r8/9 - acc: 0.1 - loss: 2", b"\r9/9 - acc: 0.1 - loss: 2.5 - val_loss: 7 - lr: 1\n"
+    for place in range(1, len(last)):
+        log = b"Epoch 1/1\n" + running.rjust(SEAM_BYTES - place) + last[:place] + line + last[place:]
+        assert values(read(log)) in ([2.5], [2]), place
+
+
 def test_a_header_at_a_seam_numbers_the_steps():
     for place in PLACES:
         log = b"Epoch 1/2\nloss: 2\n" + glued(place, b"Epoch 2/2\nloss: 2\n")

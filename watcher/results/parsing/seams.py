@@ -52,7 +52,10 @@ class Seams:
             stretches = [Stretch(text, 0, len(text), is_redraw)]
         else:
             stretches = list(self._split(piece, is_redraw))
-        if self.bar_names and piece.starts_line and is_whole and len(stretches) == 1:
+        starts_at_seam = self._has_seams and is_redraw and piece.offset % SEAM_BYTES == 0
+        if starts_at_seam and len(stretches) == 1:  # the cut came right after a carriage return
+            self._before_cut(Stretch("", 0, 0, is_redraw))
+        if self.bar_names and (piece.starts_line or starts_at_seam) and is_whole and len(stretches) == 1:
             stretches = [self._after_cut(stretches[0])]
         self._previous = piece.text if is_whole else b""
         return stretches
@@ -79,7 +82,7 @@ class Seams:
     def _after_cut(self, stretch: Stretch, follows_seam: bool = False) -> Stretch:
         """If this is the rest of what was cut, skip the rest of a cut name: `val_|loss` is not `loss`."""
         names = _names_in(self.cut_word + stretch.text)
-        if self.bar_names and names and self.bar_names.endswith(names):
+        if self.bar_names and names and _ends_bar(names, self.bar_names):
             name_is_cut = names != _names_in(stretch.text)
             stretch = stretch._replace(is_redraw=True)
             self.cut_word = self.bar_names = ""
@@ -93,3 +96,12 @@ class Seams:
 def _names_in(text: str) -> str:
     """The names that have values, and closing brackets. They are the same in each redraw of a bar."""
     return "".join(f" {name}" for name in _NAMES.findall(text))
+
+
+def _ends_bar(names: str, bar_names: str) -> bool:
+    """Whether text with these names can be the rest of a redraw of that bar."""
+    if bar_names.endswith("]"):
+        return bar_names.endswith(names)
+    # Keras's bar has no closing bracket, and its last redraw adds names, such as val_loss after loss.
+    first, known = names.split()[0], bar_names.split()
+    return first in known or first.partition("_")[2] in known
