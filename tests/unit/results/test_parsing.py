@@ -233,6 +233,12 @@ def test_a_value_across_a_cut_in_a_long_line_counts_once(offset):
     assert values(read("x" * 500 + "\r" + redraw)) == [0.12345, 2]  # which puts no seam at the cut
 
 
+@pytest.mark.parametrize("padding", range(3))
+def test_a_cut_within_a_character_loses_no_value_and_counts_none_twice(padding):
+    line = " " * padding + "".join(f"{'█' * 150} 損失={value} " for value in range(120))
+    assert values(read(line, "損失", kind="File"), "損失") == list(range(120))
+
+
 def test_a_line_without_end_takes_bounded_memory():
     splitter = Splitter()
     emitted = sum(len(piece.text) for _ in range(500) for piece in splitter.feed(b"x" * 10_000))

@@ -23,6 +23,8 @@ SEAM_BYTES = 16384
 _WORD = string.ascii_letters + string.digits + "_/.-"
 _LONGEST_KEPT = 128
 _NAMES = re.compile(r"(?<![A-Za-z_])[A-Za-z_][\w/.-]{0,128}+(?=['\"]? ?[=:])|\]", re.ASCII)
+_CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
+_HALF_A_CHARACTER = re.compile(rb"(?:[\xc2-\xf4]|[\xe0-\xf4][\x80-\xbf]|[\xf0-\xf4][\x80-\xbf]{2})\Z")
 _HALF_A_NAME = re.compile(r"[A-Za-z][_-]\Z")
 
 
@@ -67,8 +69,8 @@ class Seams:
         own = (len(piece.before), len(piece.before) + len(piece.text))
         for left, right in zip((0, *seams), (*seams, len(whole)), strict=True):
             part = whole[left:right]
-            start, stop = (len(plain(part[: max(edge - left, 0)])) for edge in own)
-            stretch = Stretch(plain(part), start, stop, is_redraw and not left)
+            start, stop = (len(_cut_text(part[: max(edge - left, 0)])) for edge in own)
+            stretch = Stretch(_cut_text(part), start, stop, is_redraw and not left)
             if left:
                 stretch = self._after_cut(stretch, follows_seam=True)
             yield self._before_cut(stretch) if right in seams and right > left else stretch
@@ -91,6 +93,12 @@ class Seams:
                 follows_seam and not self.bar_names and _HALF_A_NAME.search(self.cut_word) is not None
             )
         return stretch._replace(start=max(stretch.start, 1)) if name_is_cut else stretch
+
+
+def _cut_text(part: bytes) -> str:
+    """Leaves out the characters that a cut has halved, for which all of it would not be read as UTF-8."""
+    half = _HALF_A_CHARACTER.search(part, max(len(part) - 3, 0))
+    return plain(part[: half.start() if half else None].lstrip(_CONTINUATION_BYTES))
 
 
 def _names_in(text: str) -> str:
