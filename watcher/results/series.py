@@ -247,6 +247,8 @@ class _MetricSeries:
 
     def diverge(self, run: str, step: int | Step, time: float) -> None:
         """A step whose last value is not finite has none: what it held was only the start of an average."""
+        if own := self._runs.get(run):
+            time = max(time, own.summary.last_time)  # it came later, even if the clock was set back
         if self._revises(run, step):
             if before := self._runs.pop(run).before_step:
                 self._runs[run] = RunValues(before, -1, before)

@@ -192,6 +192,12 @@ def test_a_step_has_only_its_last_value_also_if_some_are_not_finite(first, again
     assert tuple(map(float, observed(series))) == (min(expected), 3, expected[-1])
 
 
+def test_a_run_ends_in_nan_though_the_clock_was_set_back():
+    series = Series(LATEST)
+    say(series, "a", (9, 0.5), (2, math.nan))
+    assert series.has_diverged
+
+
 def test_a_run_whose_only_step_ends_in_nan_has_no_value():
     series = Series(LOSS)
     say(series, "a", (1, 0.1), (2, math.nan, Step.SAME))
