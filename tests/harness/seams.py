@@ -9,7 +9,7 @@ def write(stream, text):
     time.sleep(0.5)  # the runtime reads the two pipes apart, so only time orders them
 for place, line in [(redraw.index(b".73"), b"acc=0.25 step=200\\n"), (redraw.index(b"acc"), b"acc=0.5\\n")]:
     count, rest = divmod(16384 - place, len(redraw))
-    write(2, b" " * rest + redraw * (count + 2))
+    write(2, b" " * rest + redraw * (count + 100))  # containerd stores a part once it has read 4 KiB more
     write(1, line)
     write(2, b"\\n")
 """

@@ -115,7 +115,9 @@ def test_any_template_whose_calls_could_go_astray_is_refused(worker, expected):
 
 
 def test_a_train_job_is_told_that_it_needs_no_collector():
-    with pytest.raises(InvalidSpecError, match=r"no pod template .* status\.trainerStatus\.metrics is read with no"):
+    with pytest.raises(
+        InvalidSpecError, match=r"no pod template .* status\.trainerStatus\.metrics is read with no"
+    ):
         injected({"apiVersion": "trainer.kubeflow.org/v1alpha1", "kind": "TrainJob", "spec": {}}, PUSH)
 
 

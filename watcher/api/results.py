@@ -106,11 +106,12 @@ class LineContext(Model, frozen=True):
     counter: int | None = None  # the last value of objective.stepMetricName
     label: str = ""  # the last epoch or step that was named, such as "epoch 3"
     under_label: tuple[int, ...] = ()  # the declared metrics, by index, that have had a value under it
-    bar_length: str = ""  # the 80 of the last progress bar's 3/80
+    bar_length: str = ""  # the 80 of the last progress bar's 3/80, or 80/80 once that bar is full
     source_lines: str = ""  # "warning" or "traceback" if source code may follow
     lines_since_warning: int = 0
     cut_word: str = ""  # the start of a word that a seam has cut off a progress bar
     bar_names: str = ""  # the names in that bar, by which its rest is recognised
+    last_names: str = ""  # the names in the last piece, which become bar_names if the next one is cut
 
 
 class OpenLog(Model, frozen=True):

@@ -170,9 +170,10 @@ def test_a_trial_brings_its_own_rules(save):
     assert "success (trial): status.[@this].#(succeeded>0)#" in printed
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_a_saved_log_yields_its_metrics(save, encoding):
-    log = save("loss=0.50\r\nval_loss=0.1\r\nloss=2e-1\r\nloss=0.3".encode(encoding), "log")
+@pytest.mark.parametrize("start", ["", "\0\0\0\0"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
+def test_a_saved_log_yields_its_metrics(save, encoding, start):
+    log = save(f"{start}loss=0.50\r\nval_loss=0.1\r\nloss=2e-1\r\nloss=0.3".encode(encoding), "log")
     [found] = data("check", save(TRIAL), "--log", log)["logs"]
     assert found["metrics"] == {"loss": {"min": "2e-1", "max": "0.50", "latest": "0.3", "count": 3}}
     assert_keys_documented(found, "check")

@@ -69,3 +69,15 @@ def test_a_long_line_that_is_no_bar(before, after, expected, parts):
 
 def test_the_relays_log_has_no_seams():
     assert values(read("loss=0.7".rjust(SEAM_BYTES) + "3", kind="File")) == [0.73]
+
+
+def test_a_restart_just_before_a_seam_in_keras_bar_adds_no_step():
+    redraws = b"".join(b"\r%3d/500 - accuracy: 0.7188 - loss: 0.1%03d" % (n, n) for n in range(1, 500))
+    head = STAMP + b"Epoch 1/1\n" + STAMP
+    for padding in range(45):
+        bar = b" " * padding + redraws + b"\r500/500 - accuracy: 0.7188 - loss: 0.5\n"
+        recorder = recorder_of(objective_of("loss"))
+        recorder.record("a", LogAnswer(recorder.open("a")).feed(head + bar[:SEAM_BYTES]))
+        recorder = restarted(recorder)
+        recorder.record("a", LogAnswer(recorder.open("a")).feed(head + bar))
+        assert [point.value for point in progress_of(recorder).history["loss"]] == [0.5], padding

@@ -134,7 +134,7 @@ def _utf8_chunks(stream: BinaryIO) -> Iterator[bytes]:
     """A pod's log is UTF-8, but PowerShell saves it as UTF-16. UTF-8 keeps its bytes, to find seams."""
     first = stream.read(_CHUNK_BYTES)
     chunks = chain([first], iter(partial(stream.read, _CHUNK_BYTES), b""))
-    encoding = json.detect_encoding(first)
+    encoding = json.detect_encoding(first.replace(b"\0", b" "))  # a log can start with NULs in any encoding
     errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
     return (text.encode(errors=errors) for text in codecs.iterdecode(chunks, encoding, errors))
 

@@ -22,7 +22,7 @@ class Parser:
     ) -> None:
         saved = saved or LineContext()
         self._format = metric_format
-        self._seams = Seams(has_seams, saved.cut_word, saved.bar_names)
+        self._seams = Seams(has_seams, saved.cut_word, saved.bar_names, saved.last_names)
         self._source_code = SourceCode(saved.source_lines, saved.lines_since_warning)
         self._steps = Steps(objective, saved)
 
@@ -37,6 +37,7 @@ class Parser:
             lines_since_warning=self._source_code.lines_since_warning,
             cut_word=self._seams.cut_word,
             bar_names=self._seams.bar_names,
+            last_names=self._seams.last_names,
         )
 
     def read(self, piece: Piece, near_miss: NearMiss | None = None) -> list[tuple[Found, int | Step]]:

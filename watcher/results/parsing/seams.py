@@ -40,11 +40,20 @@ class Stretch(NamedTuple):
 class Seams:
     """Takes the pieces of one log apart at their seams."""
 
-    def __init__(self, has_seams: bool, cut_word: str = "", bar_names: str = "") -> None:
+    def __init__(
+        self, has_seams: bool, cut_word: str = "", bar_names: str = "", last_names: str = ""
+    ) -> None:
         self.cut_word = cut_word
         self.bar_names = bar_names  # set from a seam in a progress bar until the rest of that redraw has come
         self._has_seams = has_seams
-        self._previous = b""
+        self._previous: bytes | None = None
+        self._saved_names = last_names
+
+    @property
+    def last_names(self) -> str:
+        if self._previous is None:
+            return self._saved_names
+        return _names_in(plain(self._previous))[-2 * _LONGEST_KEPT :]
 
     def stretches(self, piece: Piece) -> list[Stretch]:
         is_whole = not (piece.before or piece.after)
@@ -78,7 +87,7 @@ class Seams:
     def _before_cut(self, stretch: Stretch) -> Stretch:
         text = stretch.text
         self.cut_word = text[len(text.rstrip(_WORD)) :][-_LONGEST_KEPT:]
-        self.bar_names = _names_in(plain(self._previous))[-2 * _LONGEST_KEPT :] if stretch.is_redraw else ""
+        self.bar_names = self.last_names if stretch.is_redraw else ""
         return stretch._replace(text=text.rstrip(_WORD + ",:+"))
 
     def _after_cut(self, stretch: Stretch, follows_seam: bool = False) -> Stretch:
