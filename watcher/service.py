@@ -13,6 +13,7 @@ from watcher.api.trial import Trial, read_trial
 from watcher.config.reloading import ConfigSource
 from watcher.config.schema import Config
 from watcher.experiments.controller import ExperimentController
+from watcher.experiments.restore import orphans_group
 from watcher.kinds.catalog import Catalog
 from watcher.kube import backoff
 from watcher.kube.client import Client, connect
@@ -24,6 +25,7 @@ from watcher.kube.lease import Elector
 from watcher.kube.own_pod import own_image
 from watcher.kube.resource import TRIALS
 from watcher.kube.scope import Scope, ScopedCache
+from watcher.kube.side_loop import SideLoop, side_loop
 from watcher.kube.watch import Selection
 from watcher.telemetry import metrics
 from watcher.telemetry.logs import Log
@@ -63,7 +65,7 @@ class Service:
         self._events = EventRecorder(client)
         self._catalog = Catalog(client, self._progress.set)
         self._catalog.subscribe(lambda _: self._progress.set())
-        self._trials = ScopedCache(options.scope, self._trial_informer)
+        self._trials: ScopedCache[Trial] = ScopedCache(options.scope, self._trial_informer)
         self._trial_controller = TrialController(
             client,
             self._trials,
@@ -113,10 +115,10 @@ class Service:
         return Informer(
             self._client,
             Selection(TRIALS, namespace),
-            read_trial,
+            lambda raw: read_trial(raw, self._trials.get),
             self._trial_changed,
             self._progress.set,
-            group_by=lambda trial: trial.experiment.uid if trial.experiment else None,
+            group_by=lambda trial: trial.experiment.uid if trial.experiment else orphans_group(trial),
         )
 
     def _trial_changed(self, old: Trial | None, new: Trial | None) -> None:
@@ -162,6 +164,7 @@ async def run_service(config: ConfigSource, options: Options, health: Health) ->
     for signal_number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(signal_number, stop.set)
     metrics.BUILD_INFO.labels(__version__).set(1)
+    metrics.REQUEST_LIMIT.set(options.max_in_flight)
     metrics.TASKS.set_function(lambda: len(asyncio.all_tasks(loop)))
     async with AsyncExitStack() as stack:
         client = await stack.enter_async_context(connect(options.kubeconfig, options.max_in_flight))
@@ -172,11 +175,12 @@ async def run_service(config: ConfigSource, options: Options, health: Health) ->
         new_service = partial(Service, client, config, options, health, guard)
         election = None
         if options.lease:
-            lease_client = await stack.enter_async_context(connect(options.kubeconfig))
+            lease_loop = await stack.enter_async_context(side_loop("lease"))
+            lease_client = await stack.enter_async_context(lease_loop.entered(connect(options.kubeconfig)))
             elector = Elector(lease_client, options.lease, options.scope)
             client.transport.before_write = elector.check
-            stack.push_async_callback(elector.release)
-            serve = partial(_serve_as_leader, elector, new_service, config, health)
+            stack.push_async_callback(lambda: lease_loop.run(elector.release()))
+            serve = partial(_serve_as_leader, elector, lease_loop, new_service, config, health)
             election = health.spawn("election", _after(guard.clear, serve))
             election.add_done_callback(lambda _: stop.set())
         else:
@@ -197,7 +201,11 @@ async def _after(event: asyncio.Event, work: Callable[[], Awaitable[object]]) ->
 
 
 async def _serve_as_leader(
-    elector: Elector, new_service: Callable[[], Service], config: ConfigSource, health: Health
+    elector: Elector,
+    lease_loop: SideLoop,
+    new_service: Callable[[], Service],
+    config: ConfigSource,
+    health: Health,
 ) -> str:
     """Stand by, then serve from caches that are all new. Returns why we lead no longer."""
 
@@ -208,8 +216,8 @@ async def _serve_as_leader(
 
     # So that a standby has the same last good config as the leader.
     following = health.spawn("config", config.follow(lambda _: None))
-    await elector.acquire(report)
+    await lease_loop.run(elector.acquire(report))
     following.cancel()
     health.waiting_for = "the service to start"
     health.spawn("start-up", new_service().run())
-    return await elector.hold(lambda: health.fault)
+    return await lease_loop.run(elector.hold(lambda: health.fault))

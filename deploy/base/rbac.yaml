@@ -21,9 +21,10 @@ rules:
     resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
     resourceNames: [katib.kubeflow.org]
     verbs: [get]
+  # We delete no Trial. OwnerReferencesPermissionEnforcement asks for that verb to give a restored one its owner.
   - apiGroups: [kubeflow.org]
     resources: [trials]
-    verbs: [get, list, watch, create, patch]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [kubeflow.org]
     resources: [experiments]
     verbs: [get, list, watch]

@@ -72,7 +72,7 @@ def start_service(admin, space, tmp_path):
     """Starts services, and fails the test if one hit a bug. Pass `through=proxy` to see or spoil requests."""
     services = []
 
-    def start(config="{}", arguments=(), through=None, ready=True, user=None, config_file=None, source=ROOT):
+    def start(config="{}", arguments=(), through=None, ready=True, user=None, config_file=None, **options):
         folder = tmp_path / f"service-{len(services)}"
         folder.mkdir()
         route = (through.url, None) if through else (admin.cluster.server, admin.cluster.ca_file)
@@ -81,14 +81,15 @@ def start_service(admin, space, tmp_path):
         if config_file is None:
             config_file = folder / "watcher.yaml"
             config_file.write_text(config)
-        services.append(Service(folder, kubeconfig, config_file, arguments, source))
+        services.append(Service(folder, kubeconfig, config_file, arguments, **options))
         return services[-1].start(ready)
 
     yield start
     for service in services:
         service.kill()
         print(service.log_file.read_text()[-20_000:])
-    assert not [record for service in services for record in service.logged() if "traceback" in record]
+    tracebacks = [record.get("traceback") for service in services for record in service.logged()]
+    assert not [text for text in tracebacks if text and "InjectedError" not in text]
 
 
 @pytest.fixture

@@ -27,12 +27,14 @@ def write_kubeconfig(path, server, user, ca_file=None):
 
 
 class Service:
-    def __init__(self, folder, kubeconfig, config_file, arguments=(), source=ROOT):
+    def __init__(self, folder, kubeconfig, config_file, arguments=(), source=ROOT, prelude=""):
+        """`prelude` is Python code that the process runs first, to put a fault or a limit into it."""
+        program = ("-c", f"{prelude}\nfrom watcher.cli import main\nmain()") if prelude else ("-m", "watcher")
         self._source = source
         self.config_file = config_file
         self.log_file = folder / "service.log"
         self._command = [
-            *(sys.executable, "-m", "watcher", "run", "--listen=127.0.0.1:0", "--log-format=json"),
+            *(sys.executable, *program, "run", "--listen=127.0.0.1:0", "--log-format=json"),
             *(f"--kubeconfig={kubeconfig}", f"--config={config_file}", *arguments),
         ]
         self.process = None

@@ -226,3 +226,35 @@ def test_writes_are_allowed_only_until_the_deadline_and_a_broken_leader_lets_go(
     monkeypatch.setattr(lease, "RENEW_SECONDS", 0)
     asyncio.run(lead())
     assert leases.get(space.name)["spec"]["holderIdentity"] == ""
+
+
+BLOCKED_BY_SIGUSR1 = """
+import os, signal, time
+from watcher.kube import lease
+from watcher.telemetry.probes import Health
+lease.DEADLINE_SECONDS, lease.LEASE_SECONDS, lease.RENEW_SECONDS = 5, 6, 0.5
+Health.__init__.__defaults__ = (10,)
+def block(*_):
+    while not os.path.exists({gate!r}):
+        time.sleep(0.05)
+signal.signal(signal.SIGUSR1, block)
+"""
+
+
+def test_a_busy_loop_keeps_the_lease_and_a_stuck_one_gives_it_up(replica, space, leases, tmp_path):
+    leader = replica(space, prelude=BLOCKED_BY_SIGUSR1.format(gate=str(tmp_path / "gate")))
+    standby = replica(space)
+    leader.process.send_signal(signal.SIGUSR1)
+    since = leases.get(space.name)["spec"]["renewTime"]
+
+    def renewed_past_its_deadline():
+        claim = leases.get(space.name)["spec"]
+        return claim["holderIdentity"] == identity(leader) and seconds_between(since, claim["renewTime"]) > 6
+
+    eventually(renewed_past_its_deadline)
+    eventually(lambda: leads(standby))
+    assert b"event loop stuck" in leader.http("/healthz").data
+
+    (tmp_path / "gate").touch()
+    assert leader.process.wait(30) == 1
+    assert leases.get(space.name)["spec"]["holderIdentity"] == identity(standby)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from tests.harness.objects import batch_job, pod
 from tests.harness.operators import BUILT_IN, CUSTOM
 from tests.harness.world import Case
-from watcher.api.model import cut_below
+from watcher.api.model import _cut_below, is_nested_beyond
 from watcher.api.trial import TrialSpec, TrialStatus
 from watcher.trials.actions import Action, CreateJobs
 
@@ -116,4 +116,6 @@ def test_cutting_keeps_exactly_the_upper_levels(value, deepest):
         return {key: cut(each, levels - 1) for key, each in item.items()}
 
     wrapped = {'[{"\\': value}
-    assert json.loads(cut_below(json.dumps(wrapped).encode(), deepest)) == cut(wrapped, deepest)
+    raw = json.dumps(wrapped).encode()
+    assert json.loads(_cut_below(raw, deepest)) == cut(wrapped, deepest)
+    assert is_nested_beyond(raw, deepest) == (cut(wrapped, deepest) != wrapped)

@@ -1,6 +1,6 @@
 import asyncio
-from collections import Counter
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -71,21 +71,31 @@ def test_fresh_work_goes_first_but_does_not_starve_the_rest():
     assert order.index("a/old") == 8
 
 
-def test_a_lane_that_hangs_leaves_workers_for_the_others():
+@pytest.mark.parametrize(
+    ("hanging", "fine", "most_held"),
+    [
+        ([("a", "job")], ("b", "job"), 12),  # one namespace's webhook
+        ([("a", "job"), ("a", "pod"), ("a", "ray")], ("b", "job"), 16),  # for each of its kinds
+        ([("a", "job"), ("b", "job"), ("c", "job")], ("d", "job"), 18),
+        ([(str(number), "ray") for number in range(40)], ("a", "job"), 24),  # one kind's, everywhere
+    ],
+)
+def test_work_that_hangs_leaves_workers_for_the_others(hanging, fine, most_held):
     started = []
 
     async def reconcile(queue, key):
         started.append(key)
-        if key[0] == "hangs":
-            queue.add(("fine", "1"))
+        if key != fine:
+            asyncio.get_running_loop().call_soon(queue.add, fine)
             await asyncio.Event().wait()
 
     def prepare(queue):
-        for number in range(10):
-            queue.add(("hangs", str(number)))
+        for namespace, kind in hanging:
+            for number in range(40):
+                queue.add((namespace, f"{kind}-{number}"))
 
-    drive(reconcile, prepare, lambda: ("fine", "1") in started, workers=4)
-    assert Counter(namespace for namespace, _ in started)["hangs"] == 2
+    drive(reconcile, prepare, lambda: fine in started, workers=32, lane_of=lambda key: key[1][:3])
+    assert len(started) - started.count(fine) == most_held
 
 
 @given(st.lists(st.tuples(st.sampled_from("abc"), st.booleans(), st.integers(0, 3)), min_size=1, max_size=30))

@@ -1,6 +1,6 @@
 """The Experiment: Katib's fields, our additions, and the view of it that the service caches."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta
@@ -8,11 +8,12 @@ from msgspec.structs import replace
 
 from watcher.api.conditions import Condition, Conditions, Obstacle
 from watcher.api.meta import Envelope, Identified
-from watcher.api.model import NULL, Model, decode, read
+from watcher.api.model import NULL, Model, Unread, decode, read
 from watcher.api.objective import MetricsCollector, Objective
 from watcher.api.reasons import State
 from watcher.api.results import Observation
 from watcher.api.stored import read_status
+from watcher.api.times import seconds_of
 from watcher.api.trial import Assignment, Count, PodGroup, Seconds
 
 INTERNAL_VERSION = 1
@@ -87,7 +88,7 @@ class ExperimentSpec(Model, frozen=True):
     resume_policy: Literal["Never", "LongRunning", "FromVolume"] = "Never"
     trial_template: TrialTemplate | None = None
     metrics_collector_spec: MetricsCollector | None = None
-    nas_config: Any = None
+    nas_config: Unread | None = None
     suspend: bool = False
     unfinished_trials: Literal["Drain", "Kill"] = "Drain"
 
@@ -103,12 +104,13 @@ class Internal(Model, frozen=True):
     """What must outlive deleted Trials. Not for clients."""
 
     version: int
-    uid: str = ""  # a copy of the Experiment, as from a backup, names its Trials differently
+    uid: str = ""  # of the Experiment that this was stored in; a copy from a backup has another
     fingerprints: dict[str, str] = {}  # of the spec's fields that are fixed once a Trial exists
     outcomes: str = ""  # packed: one letter for each index
     adopted: str = ""  # packed: outcomes of the Trials that we did not name, such as Katib's
     covered: str = ""  # packed: one bit for each point of a finite space
     best_loss: float | None = None
+    origin: str = ""  # of a restored Experiment: the uid that it had first
 
 
 class ExperimentStatus(Model, frozen=True):
@@ -150,11 +152,18 @@ class Experiment(Identified, frozen=True):
     terminating: bool = False
     has_foreign_status: bool = False
     too_new: Obstacle | None = None  # set if a newer release wrote the status
+    spec_bytes: int = 0
+    created_at: float = 0
+    status_expected_until: float = 0  # while a restore may still bring its status
 
     @property
     def internal(self) -> Internal:
-        stored = self.status.internal
-        return stored if stored and stored.uid == self.uid else Internal(INTERNAL_VERSION, self.uid)
+        return self.status.internal or Internal(INTERNAL_VERSION, self.uid)
+
+    @property
+    def origin(self) -> str:
+        """The uid from which the Trials' names and the default seed follow. A restore does not change it."""
+        return self.internal.origin or self.internal.uid or self.uid
 
 
 def read_experiment(raw: bytes | msgspec.Raw) -> Experiment:
@@ -178,6 +187,9 @@ def read_experiment(raw: bytes | msgspec.Raw) -> Experiment:
         terminating=metadata.deletion_timestamp is not None,
         has_foreign_status=metadata.has_foreign_status,
         too_new=too_new,
+        spec_bytes=len(envelope.spec),
+        created_at=seconds_of(metadata.creation_timestamp, 0),
+        status_expected_until=0 if status.conditions else metadata.status_expected_until,
     )
 
 

@@ -22,5 +22,7 @@ KUEUE_GROUP_NAME = "kueue.x-k8s.io/pod-group-name"
 KUEUE_GROUP_COUNT = "kueue.x-k8s.io/pod-group-total-count"
 KUEUE_RETRIABLE = "kueue.x-k8s.io/retriable-in-group"
 
+VELERO_RESTORE = "velero.io/restore-name"  # on each object that Velero has restored
+
 # A ClusterRole with this label adds its rights to the service's.
 AGGREGATE_TO_SERVICE = PREFIX + "aggregate-to-controller"

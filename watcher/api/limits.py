@@ -3,6 +3,7 @@
 CONFIG_BYTES = 1024 * 1024
 TEMPLATE_BYTES = 512 * 1024
 TEMPLATE_DEPTH = 64
+TTL_BYTES = 1024
 RULE_CHARACTERS = 1024
 RULE_STEPS = 24
 RULE_NESTING = 3
@@ -15,6 +16,7 @@ LOG_TAIL_BYTES = 2048
 LOG_TAIL_LINES = 200
 
 METRICS = 64
+METRIC_ENTRIES = 256  # in a list of metrics, repeats included
 METRIC_NAME_CHARACTERS = 128
 VALUE_CHARACTERS = 32  # a longer spelling gives way to the shortest one of the same float
 FILTERS = 16

@@ -6,10 +6,13 @@ from typing import NamedTuple
 
 import msgspec
 
-from watcher.api.labels import FIELD_MANAGER
+from watcher.api.labels import FIELD_MANAGER, VELERO_RESTORE
 from watcher.api.model import NULL
+from watcher.api.times import seconds_of
 
 Key = tuple[str, str]  # namespace and name
+
+_RESTORED_STATUS_SECONDS = 30
 
 DNS_LABEL = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 DNS_SUBDOMAIN = re.compile(rf"{DNS_LABEL.pattern}(\.{DNS_LABEL.pattern})*")
@@ -106,6 +109,17 @@ class Metadata(msgspec.Struct, rename="camel", gc=False):
     @property
     def has_foreign_status(self) -> bool:
         return any(entry.wrote_foreign_status for entry in self.managed_fields)
+
+    @property
+    def restored_by_velero(self) -> bool:
+        """Velero drops owner references, so an object that has an owner may only have inherited the label."""
+        return VELERO_RESTORE in self.labels and self.controller is None
+
+    @property
+    def status_expected_until(self) -> float:
+        """Velero creates an object, then sets its status. A write of ours between the two would lose that."""
+        created = seconds_of(self.creation_timestamp, 0) if self.restored_by_velero else 0
+        return created and created + _RESTORED_STATUS_SECONDS
 
 
 class Envelope(msgspec.Struct, gc=False):

@@ -5,8 +5,10 @@ field, and be reported by its path.
 """
 
 import re
-from collections.abc import Iterator
+from array import array
+from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import accumulate
 from typing import Annotated, Any, Generic, NamedTuple, TypeVar
 
 import msgspec
@@ -26,6 +28,14 @@ class Model(
     """Base of the API's types. Read them with `read`, which tolerates what this base forbids."""
 
 
+class Unread(msgspec.Struct, frozen=True, gc=False):
+    """An object that we accept and have no use for. Decoding skips what it holds."""
+
+
+_MOST_UNKNOWN_KEYS = 10  # that are named
+_MOST_PRUNED = 20_000  # values; beyond them, a null or an unknown key spoils its field
+_PLAIN_TYPES = (inspect.StrType, inspect.IntType, inspect.FloatType, inspect.BoolType)
+
 T = TypeVar("T")
 M = TypeVar("M", bound=Model)
 
@@ -33,7 +43,7 @@ M = TypeVar("M", bound=Model)
 class Parsed(NamedTuple, Generic[M]):
     value: M
     errors: tuple[str, ...] = ()  # each starts with the path of a field that was left at its default
-    unknown: tuple[str, ...] = ()  # paths of unknown keys, with a suggestion where one is close
+    unknown: tuple[str, ...] = ()  # paths of the first unknown keys, with a suggestion where one is close
 
 
 def read(raw: bytes | msgspec.Raw, model: type[M], path: str) -> Parsed[M]:
@@ -49,7 +59,8 @@ def _read_field_by_field(document: Any, model: type[M], path: str) -> Parsed[M]:
         return Parsed(model())
     if not isinstance(document, dict):
         return Parsed(model(), (f"{path}: expected an object",))
-    unknown = tuple(_prune(document, _type_info(model), path))
+    pruner = _Pruner()
+    pruner.prune(document, _type_info(model), path)
     errors = []
     for key in list(document):
         try:
@@ -57,7 +68,7 @@ def _read_field_by_field(document: Any, model: type[M], path: str) -> Parsed[M]:
         except msgspec.ValidationError as error:
             errors.append(_explain(error, model, path, key))
             del document[key]
-    return Parsed(decode(msgspec.json.encode(document), model), tuple(errors), unknown)
+    return Parsed(decode(msgspec.json.encode(document), model), tuple(errors), tuple(pruner.unknown))
 
 
 def _explain(error: msgspec.ValidationError, model: type[Model], path: str, key: str) -> str:
@@ -98,36 +109,57 @@ def _type_info(model: type[Model]) -> inspect.Type:
     return inspect.type_info(model)
 
 
-def _prune(value: Any, kind: inspect.Type, path: str) -> Iterator[str]:
-    """Quote loose text and remove nulls and unknown keys, in place. Yields the paths of unknown keys."""
-    if isinstance(kind, inspect.UnionType):
-        for member in kind.types:
-            yield from _prune(value, member, path)
-    elif isinstance(kind, inspect.CollectionType) and isinstance(value, list):
-        for index, item in enumerate(value):
-            yield from _prune(item, kind.item_type, f"{path}[{index}]")
-    elif isinstance(kind, inspect.DictType) and isinstance(value, dict):
-        for key, item in value.items():
-            yield from _prune(item, kind.value_type, f"{path}.{key}")
-    elif isinstance(kind, inspect.StructType) and isinstance(value, dict):
-        fields = {field.encode_name: field.type for field in kind.fields}
+class _Pruner:
+    """Quotes loose text and removes nulls and unknown keys, in place."""
+
+    def __init__(self) -> None:
+        self.unknown: list[str] = []
+        self._room = _MOST_PRUNED
+
+    def prune(self, value: Any, kind: inspect.Type, path: str) -> None:
+        if isinstance(kind, inspect.UnionType):
+            for member in kind.types:
+                self.prune(value, member, path)
+        elif isinstance(kind, inspect.CollectionType) and isinstance(value, list):
+            self._prune_each(enumerate(value), kind.item_type, path)
+        elif isinstance(kind, inspect.DictType) and isinstance(value, dict):
+            self._prune_each(value.items(), kind.value_type, path)
+        elif isinstance(kind, inspect.StructType) and kind.fields and isinstance(value, dict):
+            self._prune_struct(value, {field.encode_name: field.type for field in kind.fields}, path)
+
+    def _prune_each(self, items: Iterable[tuple[Any, Any]], kind: inspect.Type, path: str) -> None:
+        members = kind.types if isinstance(kind, inspect.UnionType) else (kind,)
+        if not all(isinstance(member, _PLAIN_TYPES) for member in members):
+            for key, item in items:
+                if self._room <= 0:
+                    return
+                self._room -= 1
+                self.prune(
+                    item, kind, f"{path}[{key}]" if isinstance(key, int) else f"{path}.{shorten(key, 100)}"
+                )
+
+    def _prune_struct(self, value: Json, fields: dict[str, inspect.Type], path: str) -> None:
         for key in list(value):
             if key not in fields:
                 del value[key]
-                yield f"{path}.{shorten(key, 100)}{did_you_mean(key, fields)}"
+                if len(self.unknown) < _MOST_UNKNOWN_KEYS:
+                    self.unknown.append(f"{path}.{shorten(key, 100)}{did_you_mean(key, fields)}")
             elif value[key] is None:
                 del value[key]
             elif _is_loose(fields[key]) and isinstance(value[key], int | float):
                 value[key] = str(value[key]).lower()
             else:
-                yield from _prune(value[key], fields[key], f"{path}.{key}")
+                self.prune(value[key], fields[key], f"{path}.{key}")
 
 
 def _is_loose(kind: inspect.Type) -> bool:
     return isinstance(kind, inspect.Metadata) and "loose" in (kind.extra or {})
 
 
-_TOKEN = re.compile(rb'"(?:[^"\\]++|\\.)*+"|[\[\]{}]')
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
+_TOKEN = re.compile(_STRING.pattern + rb"|[\[\]{}]")
+_BRACKETS_AS_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")  # 1 and -1, as signed bytes
+_ALL_BUT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 _DEEPEST_READABLE = 128
 
 
@@ -136,14 +168,19 @@ def decode(raw: bytes | bytearray | msgspec.Raw, kind: type[T] | Any) -> T:
     try:
         value: T = msgspec.json.decode(raw, type=kind)
     except RecursionError:
-        value = msgspec.json.decode(cut_below(bytes(raw), _DEEPEST_READABLE), type=kind)
+        value = msgspec.json.decode(_cut_below(bytes(raw), _DEEPEST_READABLE), type=kind)
     return value
 
 
-def cut_below(raw: bytes, deepest: int) -> bytes:
-    """Replace every array and object that is nested more than `deepest` levels with null."""
+def is_nested_beyond(raw: bytes, deepest: int) -> bool:
     if raw.count(b"{") + raw.count(b"[") <= deepest:
-        return raw
+        return False
+    steps = array("b", _STRING.sub(b"", raw).translate(_BRACKETS_AS_STEPS, _ALL_BUT_BRACKETS))
+    return max(accumulate(steps), default=0) > deepest
+
+
+def _cut_below(raw: bytes, deepest: int) -> bytes:
+    """Replace every array and object that is nested more than `deepest` levels with null."""
     kept, depth, start = [], 0, 0
     for token in _TOKEN.finditer(raw):
         if token[0] in (b"{", b"["):

@@ -1,8 +1,8 @@
 """What to measure and how to collect it: the part of the spec that Trials share with Experiments."""
 
-from typing import Any, Literal
+from typing import Literal
 
-from watcher.api.model import Model
+from watcher.api.model import Model, Unread
 
 Strategy = Literal["min", "max", "latest"]
 
@@ -31,7 +31,7 @@ class Objective(Model, frozen=True):
 
 class Collector(Model, frozen=True):
     kind: str = "StdOut"
-    custom_collector: Any = None
+    custom_collector: Unread | None = None
 
 
 class FileSystemPath(Model, frozen=True):
@@ -47,7 +47,7 @@ class Filter(Model, frozen=True):
 class Source(Model, frozen=True):
     file_system_path: FileSystemPath | None = None
     filter: Filter | None = None
-    http_get: Any = None
+    http_get: Unread | None = None
 
 
 class MetricsCollector(Model, frozen=True):

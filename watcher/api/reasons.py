@@ -36,6 +36,7 @@ class Reason(StrEnum):
     JOB_NOT_CREATED = "JobNotCreated"
     RETRY_PENDING = "RetryPending"
     LOGS_UNAVAILABLE = "LogsUnavailable"
+    INTERNAL_ERROR = "InternalError"
 
     TRIAL_SUSPENDED = "TrialSuspended"
     JOB_SUSPENDED = "JobSuspended"
@@ -46,6 +47,7 @@ class Reason(StrEnum):
     INVALID_SPEC = "InvalidSpec"
     JOB_NAME_TAKEN = "JobNameTaken"
     JOB_LOST = "JobLost"
+    RESTORED = "RestoredFromBackup"  # of an attempt only
     DEADLINE_EXCEEDED = "DeadlineExceeded"
     METRICS_UNAVAILABLE = "MetricsUnavailable"
     EARLY_STOPPED = "TrialEarlyStopped"
@@ -65,6 +67,9 @@ class ExperimentReason(StrEnum):
     TEMPLATE_UNAVAILABLE = "TemplateUnavailable"
     SEARCH_FAILED = "SearchFailed"
     TRIAL_NOT_CREATED = "TrialNotCreated"
+    WAITING_FOR_RESTORE = "WaitingForRestore"
+    WAITING_FOR_SAMPLER = "WaitingForSampler"
+    INTERNAL_ERROR = "InternalError"
 
     GOAL_REACHED = "ExperimentGoalReached"
     MAX_TRIALS_REACHED = "ExperimentMaxTrialsReached"

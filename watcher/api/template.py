@@ -7,7 +7,7 @@ import msgspec
 from watcher.api import limits
 from watcher.api.errors import InvalidSpecError
 from watcher.api.meta import DNS_LABEL, DNS_SUBDOMAIN, KIND_NAME, KindRef
-from watcher.api.model import Json, cut_below, decode
+from watcher.api.model import Json, decode, is_nested_beyond
 from watcher.api.text import quoted
 
 # The kinds with a built-in profile may be written in any letter case. The server takes only these.
@@ -55,14 +55,17 @@ def _spelling(api_version: str, kind: str) -> str:
     return next((name for name in known if name.lower() == kind.lower()), kind)
 
 
-def parse_template(template: bytes, namespace: str, path: str = "spec.runSpec") -> Json:
-    """The template as a private copy, with only labels and annotations left of its metadata."""
+def parse_template(template: bytes, namespace: str | None, path: str = "spec.runSpec") -> Json:
+    """The template as a private copy, with only labels and annotations left of its metadata.
+
+    It may name no other namespace than `namespace`, unless that is None.
+    """
     if len(template) > limits.TEMPLATE_BYTES:
         raise InvalidSpecError(
             f"{path} has {len(template)} bytes and the limit is {limits.TEMPLATE_BYTES}: "
             "move scripts and data to an image or a ConfigMap"
         )
-    if cut_below(template, limits.TEMPLATE_DEPTH) != template:
+    if is_nested_beyond(template, limits.TEMPLATE_DEPTH):
         raise InvalidSpecError(f"{path} is nested more than {limits.TEMPLATE_DEPTH} levels deep: flatten it")
     manifest: Json = msgspec.json.decode(template)
     manifest.pop("status", None)
@@ -73,7 +76,7 @@ def parse_template(template: bytes, namespace: str, path: str = "spec.runSpec") 
         metadata = {}
     if not isinstance(metadata, dict):
         raise InvalidSpecError(f"{path}.metadata must be an object")
-    if metadata.get("namespace") not in (None, "", namespace):
+    if namespace is not None and metadata.get("namespace") not in (None, "", namespace):
         raise InvalidSpecError(
             f"{path}.metadata.namespace is {quoted(str(metadata['namespace']))}, but a job runs in its "
             f"Trial's namespace, {namespace}: remove the field"

@@ -2,6 +2,11 @@
 
 import difflib
 from collections.abc import Iterable
+from itertools import islice
+from zlib import crc32
+
+_MOST_CANDIDATES = 300  # each comparison is slow, and users can supply any number of words
+_LONGEST_PATH = 256
 
 
 def shorten(text: str, limit: int) -> str:
@@ -19,6 +24,15 @@ def quoted(text: str) -> str:
 
 def did_you_mean(word: str, known: Iterable[str], cutoff: float = 0.7) -> str:
     """A hint to append to a message, or nothing when no known word is close."""
-    by_lower_case = {candidate.lower(): candidate for candidate in known}
+    by_lower_case = {candidate.lower(): candidate for candidate in islice(known, _MOST_CANDIDATES)}
     close = difflib.get_close_matches(word[:100].lower(), by_lower_case, n=1, cutoff=cutoff)
     return f" (did you mean {by_lower_case[close[0]]}?)" if close else ""
+
+
+def bounded_path(path: str) -> str:
+    """A field's path, with a hash for its middle if it is long: each value below a key repeats that key."""
+    return (
+        path
+        if len(path) <= _LONGEST_PATH
+        else f"{path[:100]}…{crc32(path.encode(errors='replace')):x}…{path[-100:]}"
+    )

@@ -1,7 +1,8 @@
 """The Trial: Katib's fields, our additions, and the view of it that the service caches."""
 
 import hashlib
-from typing import Annotated, Any, Literal
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 from msgspec import Meta
@@ -10,9 +11,9 @@ from msgspec.structs import replace
 from watcher.api import katib, limits
 from watcher.api.conditions import Conditions, Obstacle, holds
 from watcher.api.errors import InvalidSpecError
-from watcher.api.labels import SUSPENDED_BY_EXPERIMENT
-from watcher.api.meta import EXPERIMENT, Envelope, Identified, KindRef, Owner
-from watcher.api.model import NULL, LooseText, Model, decode, read
+from watcher.api.labels import KATIB_EXPERIMENT, SUSPENDED_BY_EXPERIMENT, VELERO_RESTORE
+from watcher.api.meta import EXPERIMENT, Envelope, Identified, Key, KindRef, Owner
+from watcher.api.model import NULL, LooseText, Model, Unread, decode, read
 from watcher.api.objective import MetricsCollector, Objective
 from watcher.api.reasons import FINAL_STATES, State
 from watcher.api.results import Failure, Observation, Progress
@@ -52,8 +53,8 @@ class TrialSpec(Model, frozen=True):
     metrics_collector: MetricsCollector | None = None
     primary_pod_labels: dict[str, str] | None = None
     primary_container_name: str = ""
-    early_stopping_rules: tuple[Any, ...] = ()
-    labels: dict[str, str] | None = None
+    early_stopping_rules: tuple[Unread, ...] = ()
+    labels: Unread | None = None
     suspend: bool = False
     active_deadline_seconds: Seconds | None = None
     retry_limit: Count = 0
@@ -96,6 +97,8 @@ class Internal(Model, frozen=True):
     """Bookkeeping that is not for clients. A change of its shape needs an upgrade in `stored`."""
 
     version: int
+    uid: str = ""  # of the Trial when its latest attempt began; a copy from a backup has another
+    free_attempts: int = 0  # those that ended through no fault of the job, and so cost no retry
     template_hash: str = ""
     template: str = ""  # packed runSpec as first used, kept only if more jobs or pods may be made from it
     ttl: Any = None  # the template's TTL, held back until the result is stored
@@ -132,7 +135,7 @@ class Trial(Identified, frozen=True):
     status: TrialStatus
     outcome: State | None
     kind: KindRef | None  # of the recorded job, else of the template; None if that names none
-    template_hash: str
+    template_hash: str  # not kept up once the Trial has ended
     errors: tuple[str, ...] = ()
     unknown_keys: tuple[str, ...] = ()
     experiment: Owner | None = None
@@ -142,51 +145,61 @@ class Trial(Identified, frozen=True):
     has_katibs_finalizer: bool = False
     too_new: Obstacle | None = None  # set if a newer release wrote the status
     authored_bytes: int = 0  # of the spec, the labels and the annotations
+    orphan_of: str = ""  # the Experiment's label, if the Trial has that but no owner
+    has_velero_label: bool = False
+    status_expected_until: float = 0  # while a restore may still bring its status
 
     @property
     def internal(self) -> Internal:
         return self.status.internal or Internal(INTERNAL_VERSION)
 
+    @property
+    def is_from_backup(self) -> bool:
+        """Whether another object with this name began the latest attempt. Older statuses have no uid."""
+        return self.internal.uid != self.uid if self.internal.uid else self.has_velero_label
 
-def read_trial(raw: bytes | msgspec.Raw) -> Trial:
-    """Never fails on what a user wrote: faults end up in `errors`."""
+
+class _Spec(NamedTuple):
+    """What is read from a Trial's spec."""
+
+    spec: TrialSpec
+    errors: tuple[str, ...]
+    unknown_keys: tuple[str, ...]
+    kind: KindRef | None
+    template_hash: str
+
+
+def read_trial(raw: bytes | msgspec.Raw, cached: Callable[[Key], Trial | None] = lambda _: None) -> Trial:
+    """Never fails on what a user wrote: faults end up in `errors`.
+
+    Most changes are of the status alone, so the spec of the `cached` Trial is used again where it can be.
+    """
     envelope: Envelope = decode(raw, Envelope)
     metadata = envelope.metadata
-    spec, errors, unknown_keys = read(envelope.spec, TrialSpec, "spec")
     status, too_new = read_status(envelope.status, TrialStatus, _UPGRADES)
-    outcome = status.outcome
-    template = bytes(spec.run_spec)
-
-    kind = None
+    outcome, known = status.outcome, cached(metadata.key)
+    if (
+        known
+        and (known.uid, known.generation) == (metadata.uid, metadata.generation)
+        and _is_enough(known, status)
+    ):
+        given = _Spec(known.spec, known.errors, known.unknown_keys, known.kind, known.template_hash)
+    else:
+        given = _read_spec(envelope.spec, status)
+    spec, errors, unknown_keys, kind, template_hash = given
     if status.job:
         kind = KindRef.of(status.job.api_version, status.job.kind)
-    else:
-        try:
-            kind = kind_of(template)
-        except InvalidSpecError as error:
-            errors = (*errors, str(error))
-
-    for attribute, path in _RULE_FIELDS:
-        try:
-            if rule := getattr(spec, attribute):
-                check_rule(rule, path)
-        except InvalidSpecError as error:
-            errors = (*errors, str(error))
-            spec = replace(spec, **{attribute: ""})
-    if any(error.startswith(("spec.retainRun", "spec.retainOnFailure")) for error in errors):
-        spec = replace(spec, retain_run=True)  # in doubt, delete nothing
-    needs_template = outcome is None and (status.job is None or spec.retry_limit > 0)
     owner = metadata.controller
     return Trial(
         key=metadata.key,
         uid=metadata.uid,
         version=int(metadata.resource_version),
         generation=metadata.generation,
-        spec=replace(spec, run_spec=msgspec.Raw(template) if needs_template else NULL),
+        spec=spec if _needs_template(spec, status) else replace(spec, run_spec=NULL),
         status=status,
         outcome=outcome,
         kind=kind,
-        template_hash=_hash_of(template),
+        template_hash=template_hash,
         errors=errors,
         unknown_keys=unknown_keys,
         experiment=owner if owner and owner.is_a(EXPERIMENT) else None,
@@ -196,7 +209,42 @@ def read_trial(raw: bytes | msgspec.Raw) -> Trial:
         has_katibs_finalizer=not katib.FINALIZERS.isdisjoint(metadata.finalizers),
         too_new=too_new,
         authored_bytes=len(envelope.spec) + len(metadata.annotations) + len(str(metadata.labels)),
+        orphan_of="" if owner else metadata.labels.get(KATIB_EXPERIMENT, ""),
+        has_velero_label=VELERO_RESTORE in metadata.labels,
+        status_expected_until=0 if status.conditions else metadata.status_expected_until,
     )
+
+
+def _needs_template(spec: TrialSpec, status: TrialStatus) -> bool:
+    is_between_attempts = status.job is None or bool(status.attempts and status.attempts[-1].completion_time)
+    return (is_between_attempts or spec.retry_limit > 0) and status.outcome is None
+
+
+def _is_enough(known: Trial, status: TrialStatus) -> bool:
+    """False if this status needs a part of the spec that `known` has dropped."""
+    has_gone_back = (known.outcome and not status.outcome) or (known.status.job and not status.job)
+    lacks_template = known.spec.run_spec is NULL and _needs_template(known.spec, status)
+    return not has_gone_back and not lacks_template and known.kind is not None
+
+
+def _read_spec(raw: msgspec.Raw, status: TrialStatus) -> _Spec:
+    spec, errors, unknown_keys = read(raw, TrialSpec, "spec")
+    template, kind = bytes(spec.run_spec), None
+    try:
+        kind = None if status.job else kind_of(template)
+    except InvalidSpecError as error:
+        errors = (*errors, str(error))
+    for attribute, path in _RULE_FIELDS:
+        try:
+            if rule := getattr(spec, attribute):
+                check_rule(rule, path)
+        except InvalidSpecError as error:
+            errors = (*errors, str(error))
+            spec = replace(spec, **{attribute: ""})
+    if any(error.startswith(("spec.retainRun", "spec.retainOnFailure")) for error in errors):
+        spec = replace(spec, retain_run=True)  # in doubt, delete nothing
+    spec = replace(spec, run_spec=msgspec.Raw(template), early_stopping_rules=())
+    return _Spec(spec, errors, unknown_keys, kind, "" if status.outcome else _hash_of(template))
 
 
 def _hash_of(template: bytes) -> str:

@@ -1,6 +1,7 @@
 """`trial-watcher run`: the service."""
 
 import gc
+import sys
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -95,12 +96,15 @@ def command(
     from watcher.config.reloading import ConfigSource
     from watcher.kube.credentials import CredentialsError
     from watcher.kube.scope import Scope
+    from watcher.results.streams import raise_limit_on_open_files
     from watcher.service import KatibStartedError, LeadershipLostError, Options, run_service
     from watcher.telemetry.logs import Log, configure_logging
     from watcher.telemetry.probes import Health, serve
 
     gc.freeze()  # the modules stay for good, so no collection need visit them
     keep_large_buffers_off_the_heap()
+    sys.setswitchinterval(0.001)  # the event loop waits this long for a thread that does large work
+    raise_limit_on_open_files()
     configure_logging(log_format, log_level)
     try:
         source = ConfigSource(config)

@@ -8,14 +8,15 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from watcher.api.text import quoted
+from watcher.api.text import bounded_path, quoted
 
 _MOST_VALUES = 100_000  # counted after aliases are expanded
+_MOST_CHARACTERS = 64 * 1024 * 1024  # likewise
 _DEEPEST = 100
 _MERGE = "tag:yaml.org,2002:merge"
 _KEPT_AS_TEXT = ("tag:yaml.org,2002:timestamp", "tag:yaml.org,2002:value")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
-_NO_BREAK_SPACE = re.compile(r"^[- ]*([\w./-]+:)?\u00a0", re.MULTILINE)
+_NO_BREAK_SPACE = re.compile(r"^[- ]*+([\w./-]++:)?\u00a0", re.MULTILINE)
 _ONE_LETTER_BOOLEANS = {"y": True, "Y": True, "n": False, "N": False}
 
 
@@ -31,6 +32,7 @@ class Document(NamedTuple):
     lines: dict[str, int]  # by path, such as kinds[0].success; the root is ""
     spellings: dict[str, str]  # by path, numbers and booleans as they were written
     blocks: set[str]  # paths of the texts written under a |, whose lines are lines of the file
+    bare: set[str]  # paths of the texts written without quotes
 
     def line_of(self, text: str) -> int:
         """The line of the path that `text` starts with, or of its nearest parent that the file has."""
@@ -38,6 +40,13 @@ class Document(NamedTuple):
         while path not in self.lines:
             path = path[: max(path.rfind("."), path.rfind("["), 0)]
         return self.lines[path]
+
+
+def path_below(path: str, step: str | int) -> str:
+    """The path of a key or an item of the value at `path`, as a Document has it."""
+    if isinstance(step, int):
+        return bounded_path(f"{path}[{step}]")
+    return bounded_path(f"{path}.{step}" if path else step)
 
 
 def load_documents(content: bytes | str) -> list[Document]:
@@ -89,9 +98,7 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> DocumentError:
 
 
 def _as_kubectl_reads(text: str, value: Any) -> Any:
-    """Where the two parsers differ: to kubectl, 1e-4 is a number, y is true and 1:30 is text."""
-    if ":" in text:
-        return text
+    """Where the two parsers differ: to kubectl, 1e-4 is a number and y is true."""
     if isinstance(value, str) and _FLOAT.fullmatch(text) and math.isfinite(float(text)):
         return float(text)
     return _ONE_LETTER_BOOLEANS.get(text, value)
@@ -105,39 +112,45 @@ class _Builder:
         self._lines: dict[str, int] = {}
         self._spellings: dict[str, str] = {}
         self._blocks: set[str] = set()
-        self._count = 0
+        self._bare: set[str] = set()
+        self._count = self._characters = 0
 
     def document(self, root: yaml.Node) -> Document:
-        return Document(self._value(root, "", 0), self._lines, self._spellings, self._blocks)
+        return Document(self._value(root, "", 0), self._lines, self._spellings, self._blocks, self._bare)
 
     def _value(self, node: yaml.Node, path: str, depth: int) -> Any:
         line = node.start_mark.line + 1
         self._lines.setdefault(path, line)
         self._count += 1
-        if self._count > _MOST_VALUES or depth > _DEEPEST:
+        self._characters += len(node.value)
+        if self._count > _MOST_VALUES or self._characters > _MOST_CHARACTERS or depth > _DEEPEST:
             raise DocumentError(
                 line, f"expands to over {_MOST_VALUES} values or {_DEEPEST} levels: use fewer aliases"
             )
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, path, depth + 1)
         if isinstance(node, yaml.SequenceNode):
-            return [self._value(item, f"{path}[{index}]", depth + 1) for index, item in enumerate(node.value)]
+            return [
+                self._value(item, path_below(path, index), depth + 1) for index, item in enumerate(node.value)
+            ]
         assert isinstance(node, yaml.ScalarNode)
         value = self._scalar(node, line)
         if isinstance(value, int | float):
             self._spellings[path] = node.value
         elif node.style == "|":
             self._blocks.add(path)
+        elif node.style is None:
+            self._bare.add(path)
         return value
 
     def _scalar(self, node: yaml.ScalarNode, line: int) -> Any:
-        if node.tag in _KEPT_AS_TEXT:
+        is_bare = node.style is None and node.end_mark.index - node.start_mark.index == len(node.value)
+        if node.tag in _KEPT_AS_TEXT or (is_bare and ":" in node.value):  # to kubectl, 1:30 is text
             return node.value
         try:
             value = self._loader.construct_object(node)
         except (ValueError, KeyError, IndexError):
             raise DocumentError(line, f"cannot read {quoted(node.value)}: put it in quotes") from None
-        is_bare = node.style is None and node.end_mark.index - node.start_mark.index == len(node.value)
         if is_bare:
             value = _as_kubectl_reads(node.value, value)
         # PyYAML leaves the two halves of an emoji apart when JSON has escaped it.
@@ -157,11 +170,12 @@ class _Builder:
                 for parent in merged if isinstance(merged, list) else [merged]:
                     if not isinstance(parent, dict):
                         raise DocumentError(line, "merges something that is not a mapping")
-                    inherited = parent | inherited
+                    inherited |= {name: value for name, value in parent.items() if name not in inherited}
                 continue
             if key.value in own:
                 raise DocumentError(line, f"repeats the key {quoted(key.value)}: keep one of them")
-            below = f"{path}.{key.value}" if path else key.value
+            self._characters += len(key.value)
+            below = path_below(path, key.value)
             self._lines[below] = line
             own[key.value] = self._value(item, below, depth)
         return inherited | own

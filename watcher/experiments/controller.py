@@ -7,28 +7,31 @@ from functools import partial
 
 from watcher.api import labels
 from watcher.api.conditions import Obstacle
-from watcher.api.experiment import Experiment, read_experiment
+from watcher.api.experiment import Experiment, ExperimentStatus, read_experiment
 from watcher.api.meta import EXPERIMENT, Key
 from watcher.api.model import Json
 from watcher.api.reasons import State
-from watcher.api.trial import Trial, read_trial
+from watcher.api.trial import Trial
 from watcher.config.schema import Config
 from watcher.experiments import reporting
 from watcher.experiments.maker import Maker
 from watcher.experiments.plan import BATCH, Plan, plan, standing_ending
-from watcher.experiments.search.pool import SamplerPool
-from watcher.experiments.status import status_of
+from watcher.experiments.restore import Restorer
+from watcher.experiments.search.samplers import Samplers
+from watcher.experiments.status import status_of, status_with
 from watcher.experiments.template import Template
 from watcher.experiments.template_source import TemplateSource
 from watcher.experiments.tracker import Tracker
 from watcher.kinds.catalog import Catalog
+from watcher.kube.bugs import report_bug
 from watcher.kube.client import Client
-from watcher.kube.errors import PermanentError
+from watcher.kube.errors import ApiError, PermanentError
 from watcher.kube.events import EventRecorder
 from watcher.kube.informer import Informer
 from watcher.kube.queue import Requeue, WorkQueue
 from watcher.kube.resource import EXPERIMENTS, TRIALS
 from watcher.kube.scope import Scope, ScopedCache
+from watcher.kube.turns import Turns
 from watcher.kube.watch import Selection
 from watcher.telemetry.logs import Log
 from watcher.telemetry.probes import Health
@@ -38,6 +41,9 @@ log = Log(__name__)
 _WORKERS = 16
 _STATUS_SECONDS = 1.0  # between routine status writes of one Experiment
 _STATUSES_PER_SECOND = 20  # of all Experiments together
+_TRIAL_BYTES = 256  # counting one Trial takes about as long as reading this much JSON
+
+_Change = tuple[Trial | None, Trial | None]
 
 
 @dataclass
@@ -66,10 +72,13 @@ class ExperimentController:
         self._events = events
         self._experiments = ScopedCache(scope, self._informer)
         self._runs: dict[str, _Run] = {}  # by uid
+        self._missed: dict[str, list[_Change]] = {}  # by uid, while a tracker is being brought up to date
         self._unfinished: set[str] = set()
         self._queue = WorkQueue("experiments", self._reconcile, _WORKERS)
-        self._templates = TemplateSource(client, config, health, self._queue.add)
-        self._samplers = SamplerPool()
+        self._turns = Turns()
+        self._templates = TemplateSource(client, config, health, self._turns, self._queue.add)
+        self._samplers = Samplers()
+        self._restorer = Restorer(client, trials)
         self._kinds_changed = asyncio.Event()
         catalog.subscribe(lambda _: self._kinds_changed.set())
 
@@ -91,14 +100,25 @@ class ExperimentController:
             self.trial_changed(old, None)
             self.trial_changed(None, new)
             return
+        if new and new.orphan_of and self._experiments.get((new.namespace, new.orphan_of)):
+            self._queue.add((new.namespace, new.orphan_of))  # it may have been restored
         trial, owner = new or old, after or before
-        if trial is None or owner is None or (run := self._runs.get(owner.uid)) is None:
+        if trial is None or owner is None:
             return
         key = (trial.namespace, owner.name)
         experiment = self._experiments.get(key)
         if experiment is None or experiment.uid != owner.uid:
             return  # an owner reference does not reach into another namespace
-        run.tracker.trial_changed(old if before else None, new)
+        if owner.uid in self._missed:
+            self._missed[owner.uid].append((old, new))
+            return
+        if (run := self._runs.get(owner.uid)) is None:
+            return
+        try:
+            run.tracker.trial_changed(old if before else None, new)
+        except Exception as error:
+            del self._runs[owner.uid]  # the reconcile builds it again, and shows the error if it comes again
+            report_bug(error, EXPERIMENT.kind, key)
         if new is None and trial.outcome is None:
             run.maker.doubts_owner = True
         elif new is None and run.tracker.ledger.finished > _finished(experiment):
@@ -131,6 +151,8 @@ class ExperimentController:
         reporting.count_change(old, new)
         if old:
             self._unfinished.discard(old.uid)
+        if old and new and old.origin != new.origin:  # a restore has just set its status
+            self._runs.pop(old.uid, None)
         if new:
             if new.status.ending is None:
                 self._unfinished.add(new.uid)
@@ -142,11 +164,31 @@ class ExperimentController:
             self._queue.add(old.key)
 
     async def _reconcile(self, key: Key) -> Requeue | None:
+        try:
+            return await self._take_step(key)
+        except ApiError:
+            raise
+        except Exception as error:
+            obstacle = report_bug(error, EXPERIMENT.kind, key)
+        if experiment := self._experiments.get(key):
+            self._runs.pop(experiment.uid, None)
+            await self._store(experiment, status_with(experiment, obstacle, time.time()))
+        return Requeue(back_off=True)
+
+    async def _take_step(self, key: Key) -> Requeue | None:
         experiment = self._experiments.get(key)
         if experiment is None or experiment.terminating or experiment.too_new:
             self._templates.release(key)
             return None
-        run = self._runs.get(experiment.uid) or self._begin(experiment)
+        if (wait := experiment.status_expected_until - time.time()) > 0:
+            return Requeue(after=wait)
+        if obstacle := await self._restorer.reunite(experiment):
+            await self._store(experiment, status_with(experiment, obstacle, time.time()))
+            return Requeue(back_off=True)
+        run = self._runs.get(experiment.uid)
+        if run is None or run.tracker.needs_trials(experiment):
+            await self._rebuild(experiment, run)
+            return await self._take_step(key)  # with the Experiment as it is now
         tracker = run.tracker
         tracker.refresh(experiment)
 
@@ -169,17 +211,31 @@ class ExperimentController:
         waits = [wait for wait in (status_wait, requeue.after) if wait is not None]
         return requeue._replace(after=min(waits, default=None))
 
-    def _begin(self, experiment: Experiment) -> _Run:
-        informer = self._trials.of(experiment.namespace)
+    async def _rebuild(self, experiment: Experiment, run: _Run | None) -> None:
+        """Reads the spec and counts every Trial, maybe in a thread. Changes of Trials wait meanwhile."""
         namespace, uid = experiment.namespace, experiment.uid
+        informer = self._trials.of(namespace)
+        trials = [trial for trial in informer.group(uid) if trial.namespace == namespace]
 
-        def trials() -> list[Trial]:
-            return [trial for trial in informer.group(uid) if trial.namespace == namespace]
+        def build() -> Tracker:
+            tracker = run.tracker if run else Tracker(experiment, trials)
+            tracker.refresh(experiment, trials)
+            return tracker
 
-        wake = partial(self._queue.add, experiment.key)
-        maker = Maker(self._client, informer, self._samplers, self._health, wake)
-        self._runs[uid] = _Run(Tracker(experiment, trials), maker)
-        return self._runs[uid]
+        self._missed[uid] = []
+        try:
+            tracker = await self._turns.run(
+                namespace, build, experiment.spec_bytes + _TRIAL_BYTES * len(trials)
+            )
+        finally:
+            missed = self._missed.pop(uid)
+        latest = self._experiments.get(experiment.key)
+        if run is None and latest and (latest.uid, latest.origin) == (uid, experiment.origin):
+            wake = partial(self._queue.add, experiment.key)
+            maker = Maker(self._client, informer, self._samplers, self._turns, self._health, wake)
+            self._runs[uid] = _Run(tracker, maker)
+        for old, new in missed:
+            self.trial_changed(old, new)
 
     async def _carry_out(
         self, experiment: Experiment, run: _Run, decided: Plan, template: Template | None
@@ -213,7 +269,7 @@ class ExperimentController:
             if error.object_is_absent:
                 return
             raise
-        self._trials.of(trial.namespace).remember(read_trial(raw))
+        await self._trials.of(trial.namespace).absorb(raw)
 
     async def _write_status_when_due(self, experiment: Experiment, run: _Run, decided: Plan) -> float | None:
         """Returns how long to wait, if it is too soon."""
@@ -232,14 +288,16 @@ class ExperimentController:
         )
         pause = max(_STATUS_SECONDS, len(self._unfinished) / _STATUSES_PER_SECOND)
         run.next_status = time.monotonic() + pause
+        await self._store(experiment, status)
+
+    async def _store(self, experiment: Experiment, status: ExperimentStatus) -> None:
         if status == experiment.status:
             return
         informer = self._experiments.of(experiment.namespace)
         raw = await self._client.write_status(
             EXPERIMENTS, experiment, status, take_over=experiment.has_foreign_status
         )
-        written = read_experiment(raw)
-        informer.remember(written)
+        written = await informer.absorb(raw)
         reporting.announce(self._events, experiment, written)
 
 

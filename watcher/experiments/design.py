@@ -17,6 +17,7 @@ from watcher.experiments.hyperband import Schedule
 from watcher.experiments.parameters import read_space
 from watcher.experiments.space import Space
 from watcher.results import check_collector
+from watcher.results.parsing.formats import checked_names
 
 
 class Design(NamedTuple):
@@ -96,7 +97,7 @@ def _read_objective(objective: Objective | None) -> Objective:
         raise InvalidSpecError(
             f"spec.objective.additionalMetricNames repeats the objective {quoted(name)}: remove it there"
         )
-    names = dict.fromkeys(objective.metric_names)
+    names = dict.fromkeys(checked_names(objective))
     for number, strategy in enumerate(objective.metric_strategies):
         if strategy.name not in names:
             raise InvalidSpecError(

@@ -32,7 +32,7 @@ _OUTCOMES = {letter: state for state, letter in _LETTERS.items()}
 
 class Ledger:
     def __init__(self, experiment: Experiment) -> None:
-        self.names = Names(experiment.name, experiment.uid)
+        self.names = Names(experiment.name, experiment.origin)
         self.active: dict[str, Trial] = {}
         self.waiting: dict[str, Condition] = {}  # why active Trials do not run
         self.suspended: dict[str, Trial] = {}  # the active Trials that the Experiment suspended

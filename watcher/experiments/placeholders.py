@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from watcher.api.errors import InvalidSpecError
-from watcher.api.text import quoted, shorten
+from watcher.api.text import bounded_path, quoted, shorten
 from watcher.experiments.space import finite
 
 OPENING = "${trialParameters."
@@ -33,7 +33,7 @@ class Use(NamedTuple):
 def uses_in(tree: Any, path: str) -> Iterator[Use]:
     if isinstance(tree, dict):
         for key, value in tree.items():
-            below = f"{path}.{shorten(key, 60)}"
+            below = bounded_path(f"{path}.{shorten(key, 60)}")
             yield from (use._replace(is_whole_value=False) for use in uses_in(key, below))
             yield from uses_in(value, below)
     elif isinstance(tree, list):

@@ -1,7 +1,7 @@
 """Which Trials can be made next, and the points that are ready for them."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from watcher.api import limits
@@ -20,12 +20,14 @@ from watcher.experiments.search.protocol import Record, Setup
 class Proposals:
     """Tell it each change after the ledger has had it."""
 
-    def __init__(self, experiment: Experiment, design: Design, ledger: Ledger, trials: list[Trial]) -> None:
+    def __init__(
+        self, experiment: Experiment, design: Design, ledger: Ledger, trials: Sequence[Trial]
+    ) -> None:
         self.fingerprints = design.fingerprints
         self.names = ledger.names
         self.ready: dict[int, Point] = {}  # by index, for Trials that do not exist yet
         self.coverage = Coverage(design.space, experiment.internal.covered)
-        self.journal = Journal(_setup(experiment, design))
+        self.journal = Journal(_setup(experiment, design), experiment.namespace)
         self._space = design.space
         self._is_grid = design.algorithm.name == "grid"
         self._schedule = design.schedule
@@ -132,7 +134,7 @@ class Proposals:
 
 def _setup(experiment: Experiment, design: Design) -> Setup:
     name, settings = design.algorithm
-    own_seed = int.from_bytes(hashlib.sha256(experiment.uid.encode()).digest()[:4])
+    own_seed = int.from_bytes(hashlib.sha256(experiment.origin.encode()).digest()[:4])
     resource = design.schedule.resource if design.schedule else None
     return Setup(
         algorithm=name,

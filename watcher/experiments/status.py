@@ -1,5 +1,7 @@
 """The status that an Experiment should have. Pure."""
 
+from msgspec.structs import replace
+
 from watcher.api.conditions import Conditions, Obstacle, find, holds, with_current
 from watcher.api.experiment import INTERNAL_VERSION, Experiment, ExperimentStatus, Internal
 from watcher.api.reasons import ExperimentReason as Reason
@@ -18,8 +20,16 @@ def status_of(
     """`setback` is why the latest attempt to make a Trial failed."""
     before = experiment.status
     outcomes, adopted = ledger.packed()
+    origin = "" if experiment.origin == experiment.uid else experiment.origin
     internal = Internal(
-        INTERNAL_VERSION, experiment.uid, plan.fingerprints, outcomes, adopted, covered, ledger.best_loss
+        INTERNAL_VERSION,
+        experiment.uid,
+        plan.fingerprints,
+        outcomes,
+        adopted,
+        covered,
+        ledger.best_loss,
+        origin,
     )
     return ExperimentStatus(
         conditions=_conditions(experiment, ledger, plan, setback, now),
@@ -44,6 +54,15 @@ def status_of(
         metrics_unavailable_trial_list=ledger.listed(State.METRICS_UNAVAILABLE),
         internal=internal,
     )
+
+
+def status_with(experiment: Experiment, obstacle: Obstacle, now: float) -> ExperimentStatus:
+    """The stored status with only its current condition changed, unless the Experiment has ended."""
+    status = experiment.status
+    if status.ending:
+        return status
+    conditions = with_current(status.conditions, State.RUNNING, False, *obstacle, now)
+    return replace(status, conditions=conditions, observed_generation=experiment.generation)
 
 
 def _conditions(

@@ -7,7 +7,7 @@ when it is first seen, and the newest one again whenever there is more to compar
 import statistics
 from bisect import bisect_left, bisect_right, insort
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -117,7 +117,7 @@ class _HalvingRule(_Rule):
 
 
 class Stopper:
-    def __init__(self, algorithm: Algorithm, objective: Objective, trials: list[Trial]) -> None:
+    def __init__(self, algorithm: Algorithm, objective: Objective, trials: Sequence[Trial]) -> None:
         self.algorithm = algorithm
         self._rule = (_HalvingRule if algorithm.name == "asha" else _MedianRule)(algorithm, objective)
         self._objective = objective

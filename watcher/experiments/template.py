@@ -1,5 +1,6 @@
 """An Experiment's job template: checked once against the search space, then rendered for each Trial."""
 
+import pickle
 import re
 from typing import Any
 
@@ -39,29 +40,31 @@ class Template:
         self._experiment = experiment
         self._design = design
         self._settings = settings = design.template
-        self._tree: Any
         if text is None:
             self.path = "spec.trialTemplate.trialSpec"
-            self._tree = decode(settings.trial_spec, Any)
+            tree: Any = decode(settings.trial_spec, Any)
         else:
             self.path = "spec.trialTemplate.configMap"
-            self._tree = parse_yaml_template(text, self.path)
-        encoded = msgspec.json.encode(self._tree, enc_hook=str)
-        self._check_head(encoded)
+            tree = parse_yaml_template(text, self.path)
+        encoded = msgspec.json.encode(tree, enc_hook=str)
+        self._check_head(tree, encoded)
         self.kind = kind_of(encoded, self.path)
         self._metadata = parse_template(encoded, experiment.namespace, self.path)["metadata"]
         self._profile = profile_of(self.kind, config)
         self._references = self._read_references()
-        self._check_uses(len(encoded))
+        self._check_uses(tree, len(encoded))
+        self._pickled_tree = pickle.dumps(tree)  # a tenth of its size as objects
+        example_job = self.example_job
+        self.size = len(msgspec.json.encode(example_job))  # of a job, roughly
         check_primary_container(
             settings.primary_container_name,
-            self.example_job,
+            example_job,
             self._profile,
             "spec.trialTemplate.primaryContainerName",
         )
         primary = Primary(settings.primary_container_name, settings.primary_pod_labels)
         collector = experiment.spec.metrics_collector_spec
-        check_relay(collector, self.example_job, self._profile, primary, "spec.metricsCollectorSpec")
+        check_relay(collector, example_job, self._profile, primary, "spec.metricsCollectorSpec")
 
     @property
     def example_point(self) -> Point:
@@ -73,7 +76,7 @@ class Template:
         return self.job(_EXAMPLE_NAME, self.example_point)
 
     def job(self, trial_name: str, point: Point) -> Json:
-        job: Json = placeholders.substitute(self._tree, self._values(trial_name, point))
+        job: Json = placeholders.substitute(pickle.loads(self._pickled_tree), self._values(trial_name, point))
         job["metadata"] = {
             **(job.get("metadata") or {}),
             "name": trial_name,
@@ -142,18 +145,18 @@ class Template:
         found = _METADATA.fullmatch(reference)
         return self._metadata[found[2].lower()].get(found[3]) if found and found[2] else None
 
-    def _check_head(self, encoded: bytes) -> None:
-        if not isinstance(self._tree, dict):
+    def _check_head(self, tree: Any, encoded: bytes) -> None:
+        if not isinstance(tree, dict):
             kind_of(encoded, self.path)
         for field in ("apiVersion", "kind"):
-            if OPENING in str(self._tree.get(field)):
+            if OPENING in str(tree.get(field)):
                 raise InvalidSpecError(f"{self.path}.{field} has a placeholder: an Experiment runs one kind")
-        metadata = self._tree.get("metadata")
+        metadata = tree.get("metadata")
         metadata = metadata if isinstance(metadata, dict) else {}
         for field in ("name", "namespace"):
             if metadata.get(field):
                 raise InvalidSpecError(f"{self.path}.metadata.{field} is set for each Trial: remove it")
-        for key in (*self._tree, *metadata):
+        for key in (*tree, *metadata):
             if OPENING in key:
                 raise InvalidSpecError(
                     f"{self.path} has a placeholder in the key {quoted(key)}: spell it out"
@@ -193,8 +196,8 @@ class Template:
                 )
         return references
 
-    def _check_uses(self, size: int) -> None:
-        uses = list(placeholders.uses_in(self._tree, self.path))
+    def _check_uses(self, tree: Any, size: int) -> None:
+        uses = list(placeholders.uses_in(tree, self.path))
         for use in uses:
             if use.name not in self._references:
                 raise InvalidSpecError(

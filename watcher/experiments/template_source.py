@@ -1,6 +1,7 @@
 """Gets an Experiment's template ready: from its ConfigMap if it has one, and past the server's own check."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
@@ -10,7 +11,7 @@ from watcher.api.conditions import Obstacle
 from watcher.api.errors import InvalidSpecError
 from watcher.api.experiment import ConfigMapSource, Experiment
 from watcher.api.meta import Identified, Key, KindRef, Metadata
-from watcher.api.model import decode
+from watcher.api.model import Json, decode
 from watcher.api.reasons import ExperimentReason as Reason
 from watcher.api.template import parse_template
 from watcher.api.text import did_you_mean, quoted
@@ -22,10 +23,12 @@ from watcher.kube.errors import ApiError, PassingError
 from watcher.kube.informer import Informer
 from watcher.kube.pool import InformerPool
 from watcher.kube.resource import CONFIG_MAPS, Resource
+from watcher.kube.turns import Turns
 from watcher.kube.watch import Selection
 from watcher.telemetry.probes import Health
 
 _JOBS = Resource(KindRef("batch", "v1", "Job"), "jobs")
+_YAML_COST = 16  # how much longer it takes to parse than the same number of bytes of JSON
 
 
 class ConfigMap(Identified, frozen=True):
@@ -49,7 +52,10 @@ class _Prepared(NamedTuple):
 
 
 class TemplateSource:
-    def __init__(self, client: Client, config: Config, health: Health, wake: Callable[[Key], None]) -> None:
+    def __init__(
+        self, client: Client, config: Config, health: Health, turns: Turns, wake: Callable[[Key], None]
+    ) -> None:
+        self._turns = turns
         self._client = client
         self._config = config
         self._wake = wake
@@ -81,7 +87,9 @@ class TemplateSource:
         prepared = self._prepared.get(experiment.key)
         if prepared is None or prepared.inputs != inputs:
             try:
-                template = Template(experiment, design, self._config, text)
+                size = experiment.spec_bytes + len(text or "") * _YAML_COST
+                build = partial(Template, experiment, design, self._config, text)
+                template = await self._turns.run(experiment.namespace, build, size)
                 if not started:
                     await self._rehearse(template, experiment.namespace)
                 prepared = _Prepared(inputs, template)
@@ -94,9 +102,7 @@ class TemplateSource:
         """A dry run finds a Job's misspelt and missing fields. Its Trials wait out other refusals."""
         if template.kind != _JOBS.kind or namespace in self._config.excluded_namespaces:
             return
-        example = template.example_job
-        job = parse_template(msgspec.json.encode(example), namespace, template.path)
-        job["metadata"] |= {"name": example["metadata"]["name"], "namespace": namespace}
+        job = await self._turns.run(namespace, partial(_example_job, template, namespace), template.size)
         try:
             await self._client.post(_JOBS, job, dry_run=True)
         except ApiError as error:
@@ -129,6 +135,13 @@ class TemplateSource:
                 self._wake(key)
 
         return Informer(self._client, selection, _read_config_map, wake_users, wake_users, page_size=20)
+
+
+def _example_job(template: Template, namespace: str) -> Json:
+    example = template.example_job
+    job = parse_template(msgspec.json.encode(example), namespace, template.path)
+    job["metadata"] |= {"name": example["metadata"]["name"], "namespace": namespace}
+    return job
 
 
 def why_not_shared(experiment: Experiment, source: ConfigMapSource, config: Config) -> Obstacle | None:

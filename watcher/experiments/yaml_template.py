@@ -1,22 +1,44 @@
 """Parses a template from a ConfigMap. Placeholders are not valid YAML everywhere, so words stand in."""
 
 import hashlib
+import pickle
 import re
+import threading
 from typing import Any
 
-import yaml
+from cachetools import LRUCache, cached
 
 from watcher.api import limits
 from watcher.api.errors import InvalidSpecError
-from watcher.config.documents import DocumentError, load_documents
+from watcher.config.documents import DocumentError, load_documents, path_below
 from watcher.experiments.placeholders import PLACEHOLDER, Unquoted
 
 # Kubernetes takes only strings below these keys.
 _TEXT_ONLY = frozenset({"command", "args", "env", "labels", "annotations", "nodeSelector"})
 
 
+_CACHE_BYTES = 8 * 1024 * 1024
+
+
+def _digest(text: str, path: str) -> tuple[bytes, str]:
+    return hashlib.sha256(text.encode()).digest(), path
+
+
 def parse_yaml_template(text: str, path: str) -> Any:
-    return _Reader(text, path).read()
+    """A fresh copy. Many Experiments may share one template, which is then parsed once."""
+    parsed = _parsed(text, path)
+    if isinstance(parsed, str):
+        raise InvalidSpecError(parsed)
+    return pickle.loads(parsed)
+
+
+@cached(LRUCache(_CACHE_BYTES, getsizeof=len), key=_digest, condition=threading.Condition())
+def _parsed(text: str, path: str) -> bytes | str:
+    """The pickled tree, which is a tenth of its size as objects; or what is wrong with the text."""
+    try:
+        return pickle.dumps(_Reader(text, path).read())
+    except InvalidSpecError as error:
+        return str(error)
 
 
 class _Reader:
@@ -42,9 +64,7 @@ class _Reader:
             raise InvalidSpecError(
                 f"{self._path} has {len(documents)} documents: give one, the job's manifest"
             )
-        tokens = yaml.scan(masked.expandtabs(2), yaml.SafeLoader)  # JSON may be indented with tabs
-        self._bare = {token.value for token in tokens if isinstance(token, yaml.ScalarToken) and token.plain}
-        self._spellings = documents[0].spellings
+        self._bare, self._spellings = documents[0].bare, documents[0].spellings
         return self._restore(documents[0].value, "", text_only=False)
 
     def _mask(self, match: re.Match[str]) -> str:
@@ -60,15 +80,15 @@ class _Reader:
     def _restore(self, value: Any, path: str, text_only: bool) -> Any:
         if isinstance(value, dict):
             return {
-                self._unmask(key): self._restore(
-                    item, f"{path}.{key}" if path else key, text_only or key in _TEXT_ONLY
-                )
+                self._unmask(key): self._restore(item, path_below(path, key), text_only or key in _TEXT_ONLY)
                 for key, item in value.items()
             }
         if isinstance(value, list):
-            return [self._restore(item, f"{path}[{index}]", text_only) for index, item in enumerate(value)]
+            return [
+                self._restore(item, path_below(path, index), text_only) for index, item in enumerate(value)
+            ]
         if isinstance(value, str):
-            is_bare = not text_only and value in self._bare and self._stand_in.fullmatch(value)
+            is_bare = not text_only and path in self._bare and self._stand_in.fullmatch(value)
             return Unquoted(self._unmask(value)) if is_bare else self._unmask(value)
         if text_only and isinstance(value, int | float) and not path.endswith("Ref.optional"):
             return self._spellings[path]

@@ -22,6 +22,11 @@ class ApiError(Exception):
         return self.code == 403 and " cannot " in self.message and 'User "' in self.message
 
     @property
+    def is_about_the_server(self) -> bool:
+        """The server is away, busy or does not know us, which says nothing of the object in the request."""
+        return self.code in (0, 401, 429) and isinstance(self, PassingError)
+
+    @property
     def rejects_manifest(self) -> bool:
         """Admission uses the same codes, but may change its mind."""
         by_admission = "admission webhook" in self.message or "ValidatingAdmissionPolicy" in self.message
@@ -62,5 +67,7 @@ def error_from(body: bytes | str, code: int | None = None, retry_after: str = ""
     code = code or status.code
     details = status.details or _Details()
     wait = float(retry_after) if retry_after.isdecimal() else details.retry_after_seconds
-    kind = PassingError if code in (401, 408, 429) or code >= 500 else PermanentError
+    # A webhook may answer with any code, and its 401 or 429 is only about the object that it refuses.
+    is_passing = code >= 500 or (code in (401, 408, 429) and "admission webhook" not in status.message)
+    kind = PassingError if is_passing else PermanentError
     return kind(code, status.message or f"HTTP {code}", details.name, wait)

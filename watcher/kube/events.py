@@ -67,7 +67,9 @@ class EventRecorder:
         while True:
             event = await self._pending.get()
             try:
-                await self._client.post(EVENTS, event)
+                path = EVENTS.path(event["metadata"]["namespace"])
+                query = [("fieldManager", FIELD_MANAGER), ("fieldValidation", "Ignore")]
+                await self._client.transport.send("POST", path, query, event, is_dispensable=True)
             except ApiError as error:
                 metrics.EVENTS_DROPPED.inc()
                 log.debug("dropped an Event", error=error)

@@ -11,14 +11,17 @@ import asyncio
 import time
 from collections.abc import Callable, Mapping
 from contextlib import aclosing
+from functools import partial
 from typing import Generic, TypeVar
 
 import msgspec
 
 from watcher.api.meta import Identified, Key
 from watcher.kube import backoff
+from watcher.kube.bugs import report_bug
 from watcher.kube.client import Client
 from watcher.kube.errors import ApiError
+from watcher.kube.turns import off_loop_if_large
 from watcher.kube.watch import WATCH_SECONDS, Event, Selection, list_pages, watch_events
 from watcher.telemetry import metrics
 from watcher.telemetry.logs import Log
@@ -30,6 +33,7 @@ T = TypeVar("T", bound=Identified)
 _GRACE_SECONDS = 3.0  # failures shorter than this are not worth telling anyone
 _GRACE_SECONDS_ONCE_SYNCED = 5.0
 _HEALTHY_WATCH_SECONDS = 1.0
+_ITEMS_PER_PASS = 500
 
 
 class Informer(Generic[T]):
@@ -37,6 +41,7 @@ class Informer(Generic[T]):
 
     `old` is None for an object not seen before. For a deleted one, `new` is None and `old` is its last
     known state. `on_state` is called when `synced` or `problem` changes. Neither may block.
+    `project` runs in a thread for large objects, so it must change nothing.
     """
 
     def __init__(
@@ -86,6 +91,12 @@ class Informer(Generic[T]):
         if item.version > self._position and not self._stopped and self._put(item):
             self._remembered.add(item.key)
 
+    async def absorb(self, raw: bytes) -> T:
+        """Like `remember`, for an answer that has yet to be decoded."""
+        item = await off_loop_if_large(len(raw), partial(self.project, raw))
+        self.remember(item)
+        return item
+
     async def run(self) -> None:
         must_list = True
         try:
@@ -111,7 +122,8 @@ class Informer(Generic[T]):
         version = 0
         async for page in list_pages(self._transport, self.selection, self._page_size):
             version = page.version
-            items = (self._read(raw) for raw in page.items or ())
+            raws = page.items or []
+            items = await off_loop_if_large(sum(map(len, raws)), partial(self._read_all, raws))
             listed.update((item.key, item) for item in items if item is not None)
         metrics.LISTS.inc()
 
@@ -120,7 +132,9 @@ class Informer(Generic[T]):
         self._remembered = {key for key in self._remembered if self._objects[key].version > version}
         for key in self._objects.keys() - listed.keys() - self._remembered:
             self._drop(self._objects[key])
-        for key, item in listed.items():
+        for count, (key, item) in enumerate(listed.items(), 1):
+            if count % _ITEMS_PER_PASS == 0 and not self.synced.is_set():  # nobody acts on the cache yet
+                await asyncio.sleep(0)
             cached = self._objects.get(key)
             if key not in self._remembered and (cached is None or cached.version != item.version):
                 self._replace(cached, item)
@@ -140,7 +154,7 @@ class Informer(Generic[T]):
                     if event is None:
                         proof = asyncio.get_running_loop().call_later(_HEALTHY_WATCH_SECONDS, self._recovered)
                     else:
-                        self._handle(event)
+                        await self._handle(event)
         finally:
             if proof:
                 proof.cancel()
@@ -148,8 +162,11 @@ class Informer(Generic[T]):
             self._failures += 1
             await asyncio.sleep(backoff.delay(self._failures))
 
-    def _handle(self, event: Event) -> None:
-        item = None if event.type == "BOOKMARK" else self._read(event.object)
+    async def _handle(self, event: Event) -> None:
+        raw = event.object
+        item = (
+            None if event.type == "BOOKMARK" else await off_loop_if_large(len(raw), partial(self._read, raw))
+        )
         if item is None:
             self._position = event.version
             return
@@ -163,6 +180,9 @@ class Informer(Generic[T]):
         elif cached is not None:
             self._replace(cached, item)  # the last state may hold news
             self._drop(item)
+
+    def _read_all(self, raws: list[msgspec.Raw]) -> list[T | None]:
+        return [self._read(raw) for raw in raws]
 
     def _read(self, raw: msgspec.Raw) -> T | None:
         try:
@@ -189,12 +209,20 @@ class Informer(Generic[T]):
         self._objects[item.key] = item
         if (name := self._group_by(item)) is not None:
             self._groups.setdefault(name, {})[item.key] = item
-        self._on_change(cached, item)
+        self._notify(cached, item)
 
     def _drop(self, item: T) -> None:
         self._ungroup(self._objects.pop(item.key))
         metrics.CACHED_OBJECTS.add(self._labels, -1)
-        self._on_change(item, None)
+        self._notify(item, None)
+
+    def _notify(self, old: T | None, new: T | None) -> None:
+        try:
+            self._on_change(old, new)
+        except Exception as error:  # one bad object must not stop the rest
+            item = new or old
+            assert item is not None
+            report_bug(error, self.selection.resource.kind.kind, item.key)
 
     def _ungroup(self, item: T) -> None:
         if (name := self._group_by(item)) is not None:

@@ -76,7 +76,8 @@ def _now() -> float:
 class Elector:
     """Leads at most once: `acquire`, `hold`, `release`.
 
-    Give it a client of its own, so that it shares no connection, slot or pause with the work.
+    Give it a client and an event loop of its own, so that busy work cannot delay a renewal. `check` may be
+    called from any thread.
     """
 
     def __init__(self, client: Client, key: Key, scope: Scope) -> None:

@@ -1,14 +1,15 @@
 """A work queue: duplicates merge, no key is worked on twice at once, and each key has its own timer.
 
 Turns go round the lanes (such as job kinds), and within a lane round the lines (such as namespaces).
-A lane gets half the workers at most, so one whose requests hang cannot stop the others.
+Requests can hang for one kind or for one namespace, so neither can take every worker: a lane has three
+quarters at most, and a namespace gets another worker only while it holds fewer than are free.
 """
 
 import asyncio
 import time
 from collections import Counter, OrderedDict, deque
 from collections.abc import Awaitable, Callable, Hashable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from watcher.api.meta import Key
 from watcher.kube import backoff
@@ -18,6 +19,7 @@ from watcher.telemetry.logs import Log
 
 log = Log(__name__)
 
+_ALL_LANES = object()
 _URGENT_TURNS = 8  # after this many, other work gets one
 
 
@@ -44,19 +46,26 @@ class _Turns:
             self._lanes[lane][line] = deque()
         self._lanes[lane][line].append(key)
 
-    def pop(self, has_room: Callable[[Hashable], bool]) -> tuple[Hashable, Key] | None:
+    def pop(self, has_room: Callable[[Hashable, str], bool]) -> tuple[Hashable, Key] | None:
+        """The next key whose lane and namespace have room."""
         for lane, lines in self._lanes.items():
-            if has_room(lane):
-                line, keys = lines.popitem(last=False)
-                key = keys.popleft()
-                if keys:
-                    lines[line] = keys
-                if lines:
-                    self._lanes.move_to_end(lane)
-                else:
-                    del self._lanes[lane]
-                return lane, key
+            if not has_room(lane, ""):
+                continue
+            for line, keys in lines.items():
+                if has_room(lane, keys[0][0]):
+                    key = keys.popleft()
+                    _rotate(lines, line)
+                    _rotate(self._lanes, lane)
+                    return lane, key
         return None
+
+
+def _rotate(queues: OrderedDict[Hashable, Any], name: Hashable) -> None:
+    """Sends the one that has had its turn to the back, or drops it if it is empty."""
+    if queues[name]:
+        queues.move_to_end(name)
+    else:
+        del queues[name]
 
 
 class WorkQueue:
@@ -74,7 +83,7 @@ class WorkQueue:
         self._turns = {urgent: _Turns(lane_of, line_of) for urgent in (True, False)}
         self._waiting: dict[Key, tuple[bool, float]] = {}  # urgency, and since when
         self._working: dict[Key, float] = {}
-        self._busy: Counter[Hashable] = Counter()
+        self._busy: Counter[tuple[Hashable, str | None]] = Counter()  # by lane and namespace; None is all
         self._tasks: set[asyncio.Task[None]] = set()
         self._timers: dict[Key, asyncio.TimerHandle] = {}
         self._failures: dict[Key, int] = {}
@@ -131,14 +140,23 @@ class WorkQueue:
                     return turn
         return None
 
-    def _has_room(self, lane: Hashable) -> bool:
-        return self._busy[lane] < max(1, self._workers // 2)
+    def _has_room(self, lane: Hashable, namespace: str) -> bool:
+        """The namespace "" holds nothing, so it asks about the lane alone."""
+        free_in_lane = max(1, self._workers * 3 // 4) - self._busy[lane, None]
+        free = self._workers - len(self._working)
+        return self._busy[lane, namespace] < free_in_lane and self._busy[_ALL_LANES, namespace] < free
+
+    def _count_busy(self, lane: Hashable, namespace: str, change: int) -> None:
+        for share in ((lane, None), (lane, namespace), (_ALL_LANES, namespace)):
+            self._busy[share] += change
+            if not self._busy[share]:
+                del self._busy[share]
 
     def _start(self, lane: Hashable, key: Key) -> None:
         now = time.monotonic()
         self._wait_seconds.observe(now - self._waiting.pop(key)[1])
         self._working[key] = now
-        self._busy[lane] += 1
+        self._count_busy(lane, key[0], 1)
         if timer := self._timers.pop(key, None):
             timer.cancel()
         task = asyncio.create_task(self._work(lane, key))
@@ -150,9 +168,7 @@ class WorkQueue:
         elapsed = time.monotonic() - self._working.pop(key)
         for histogram in self._work_seconds:
             histogram.observe(elapsed)
-        self._busy[lane] -= 1
-        if not self._busy[lane]:
-            del self._busy[lane]
+        self._count_busy(lane, key[0], -1)
         if key in self._waiting:
             self._turns[self._waiting[key][0]].push(key)
         self._wake.set()

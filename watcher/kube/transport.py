@@ -2,10 +2,10 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
-from functools import cache
-from typing import Any
+from functools import cache, partial
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import aiohttp
@@ -19,8 +19,10 @@ from watcher import __version__
 from watcher.kube import backoff
 from watcher.kube.credentials import Credentials
 from watcher.kube.errors import ApiError, PassingError, error_from
+from watcher.kube.slots import Slots
 from watcher.telemetry import metrics
 
+T = TypeVar("T")
 Query = Sequence[tuple[str, str]]
 
 REQUEST_SECONDS = 35.0  # a webhook may take 30
@@ -28,6 +30,10 @@ _CONNECT_SECONDS = 10.0
 _TRIES = 5
 _LONGEST_RETRY_AFTER = 30.0
 _NETWORK_ERRORS = (aiohttp.ClientError, OSError, TimeoutError)
+
+
+class AnswerTooLargeError(Exception):
+    """The answer has more than the bytes that its caller allows."""
 
 
 class Transport:
@@ -40,13 +46,14 @@ class Transport:
             "cookie_jar": aiohttp.DummyCookieJar(),
         }
         self._api = ApiClient(configuration)
+        # Our bodies are plain JSON values already, and the library's walk through a large one is slow.
+        self._api.sanitize_for_serialization = lambda value: value
         self._api.user_agent = f"trial-watcher/{__version__}"
         # Never awaited: that would run its discovery, whose cache outlives deleted CRDs.
         self._dynamic = DynamicClient(self._api)
         self._credentials = credentials
         self._host = urlsplit(configuration.host).netloc
-        self._slots = asyncio.Semaphore(max_in_flight)
-        self._throttled_until = 0.0
+        self._slots = Slots(max_in_flight)
         self.before_write: Callable[[], None] = lambda: None  # may raise to forbid the write
 
     async def close(self) -> None:
@@ -60,13 +67,21 @@ class Transport:
         body: Any = None,
         content_type: str = "application/json",
         timeout: float = REQUEST_SECONDS,
+        *,
+        most_bytes: int | None = None,
+        is_dispensable: bool = False,
     ) -> bytes:
-        async with self._slots:
-            response = await self._open(method, path, query, body, content_type, timeout)
-            try:
-                return await response.read()
-            except _NETWORK_ERRORS as error:
-                raise _no_answer(error) from error
+        """A dispensable request, such as for an Event, is not sent again, and its 429 slows no other."""
+
+        async def exchange() -> bytes:
+            async with self._slots:
+                response = await self._request(method, path, query, body, content_type, timeout)
+                try:
+                    return await (_read_at_most(response, most_bytes) if most_bytes else response.read())
+                except _NETWORK_ERRORS as error:
+                    raise _no_answer(error) from error
+
+        return await (exchange() if is_dispensable else self._with_retries(exchange))
 
     async def send_once(
         self,
@@ -96,7 +111,9 @@ class Transport:
         self, path: str, query: Query, timeout: float | None
     ) -> AsyncIterator[AsyncIterator[bytes]]:
         """A response as it arrives. It takes no slot, since it may last for hours."""
-        response = await self._open("GET", path, query, None, "application/json", timeout)
+        response = await self._with_retries(
+            partial(self._request, "GET", path, query, None, "application/json", timeout)
+        )
         try:
             yield response.content.iter_any()
         except _NETWORK_ERRORS as error:
@@ -104,19 +121,15 @@ class Transport:
         finally:
             response.close()
 
-    async def _open(
-        self, method: str, path: str, query: Query, body: Any, content_type: str, timeout: float | None
-    ) -> aiohttp.ClientResponse:
+    async def _with_retries(self, send: Callable[[], Awaitable[T]]) -> T:
         """Only a 401 or 429 is sent again here: the server did nothing, so that is safe for any verb."""
         tries = 0
         while True:
             tries += 1
-            if (pause := self._throttled_until - time.monotonic()) > 0:
-                await asyncio.sleep(pause)
             if self._credentials.due:
                 await self._credentials.refresh(self._api)
             try:
-                return await self._request(method, path, query, body, content_type, timeout)
+                return await send()
             except PassingError as error:
                 if error.code == 401:
                     self._credentials.rejected()
@@ -126,9 +139,9 @@ class Transport:
                     raise
                 elif error.cache_is_warming:
                     await asyncio.sleep(backoff.delay(tries) / 2)
-                else:  # the server is overloaded, so every request waits
-                    pause = min(error.retry_after, _LONGEST_RETRY_AFTER) or backoff.delay(tries)
-                    self._throttled_until = max(self._throttled_until, time.monotonic() + pause)
+                else:  # this request waits as long as it is told to, and the others go on, fewer at a time
+                    self._slots.rejected()
+                    await asyncio.sleep(min(error.retry_after, _LONGEST_RETRY_AFTER) or backoff.delay(tries))
 
     async def _request(
         self, method: str, path: str, query: Query, body: Any, content_type: str, timeout: float | None
@@ -158,6 +171,17 @@ class Transport:
         requests, seconds = _series(code, method, self._host)
         requests.inc()
         seconds.observe(time.monotonic() - started)
+
+
+async def _read_at_most(response: aiohttp.ClientResponse, most_bytes: int) -> bytes:
+    chunks, size = [], 0
+    async for chunk in response.content.iter_any():
+        size += len(chunk)
+        if size > most_bytes:
+            response.close()
+            raise AnswerTooLargeError
+        chunks.append(chunk)
+    return b"".join(chunks)
 
 
 def _checked_request(before_write: Callable[[], None]) -> type[aiohttp.ClientRequest]:

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import AsyncGenerator, AsyncIterator
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
@@ -9,9 +10,11 @@ import msgspec
 from watcher.api.model import decode
 from watcher.kube.errors import PassingError, error_from
 from watcher.kube.resource import Resource
-from watcher.kube.transport import Transport
+from watcher.kube.transport import AnswerTooLargeError, Transport
+from watcher.kube.turns import off_loop_if_large
 
 WATCH_SECONDS = 60
+_PAGE_BYTES = 16 * 1024 * 1024
 
 
 class Selection(NamedTuple):
@@ -55,14 +58,25 @@ class Event(msgspec.Struct, gc=False):
 
 
 async def list_pages(transport: Transport, selection: Selection, page_size: int = 500) -> AsyncIterator[Page]:
-    """A consistent list. Asking for resourceVersion=0 would ignore the limit, and could be stale."""
+    """A consistent list. Asking for resourceVersion=0 would ignore the limit, and could be stale.
+
+    The server bounds a page by count alone, so one that has too many bytes is asked for again in parts.
+    """
     path = selection.resource.path(selection.namespace)
-    query = [*selection.query(), ("limit", str(page_size))]
-    page: Page = decode(await transport.send("GET", path, query), Page)
-    yield page
-    while page.metadata.token:
-        page = decode(await transport.send("GET", path, [*query, ("continue", page.metadata.token)]), Page)
+    token, size = "", page_size
+    while True:
+        query = [*selection.query(), ("limit", str(size)), *([("continue", token)] if token else [])]
+        try:
+            raw = await transport.send("GET", path, query, most_bytes=_PAGE_BYTES if size > 1 else None)
+        except AnswerTooLargeError:
+            size = max(1, size // 8)
+            continue
+        page: Page = await off_loop_if_large(len(raw), partial(decode, raw, Page))
+        if len(raw) < _PAGE_BYTES // 4:
+            size = min(page_size, size * 2)
         yield page
+        if not (token := page.metadata.token):
+            return
 
 
 async def watch_events(
@@ -90,7 +104,7 @@ async def watch_events(
                     line = b"".join([*unfinished, line])
                     unfinished.clear()
                 if line.strip():
-                    yield _event_of(line)
+                    yield await off_loop_if_large(len(line), partial(_event_of, line))
             if rest:
                 unfinished.append(rest)
 

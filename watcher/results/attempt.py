@@ -15,7 +15,7 @@ from watcher.results.changes import Changes
 from watcher.results.job_status import JobStatusSource
 from watcher.results.logs.recorder import Recorder
 from watcher.results.logs.source import LogSource, remembered_pods
-from watcher.results.logs.turns import Turns
+from watcher.results.pacing import PUBLISH_SECONDS
 from watcher.results.pods.failure import FailureFinder
 from watcher.results.pods.job_pods import JobPods, Services
 from watcher.results.pods.state import Pod
@@ -24,7 +24,6 @@ from watcher.results.progress import sound
 from watcher.results.series import Series
 from watcher.results.source import Source
 
-PUBLISH_SECONDS = 2.0
 _SEARCH_SECONDS = 20.0  # for the cause of a failure; the Trial then fails with what is known
 
 
@@ -39,11 +38,10 @@ class Subject(NamedTuple):
     status_metrics: str
 
 
-class Shared(NamedTuple):
-    """What all attempts use."""
+class Context(NamedTuple):
+    """What an attempt gets from the collector."""
 
     services: Services
-    turns: Turns
     next_publication: Callable[[], float]  # books the time at which new values may be published
     tail_lines: Callable[[], int]
 
@@ -53,7 +51,7 @@ class AttemptResults:
 
     def __init__(
         self,
-        shared: Shared,
+        context: Context,
         subject: Subject,
         stored: Internal,
         informer: Informer[Pod] | None,
@@ -61,7 +59,8 @@ class AttemptResults:
     ) -> None:
         self.subject = subject
         self.report = Report()
-        self._shared = shared
+        self.tasks = context.services.tasks
+        self._context = context
         self._wake = wake
         self._loop = asyncio.get_running_loop()
         self._timer: asyncio.TimerHandle | None = None
@@ -70,18 +69,16 @@ class AttemptResults:
         self._searching: asyncio.Task[None] | None = None
         self._is_complete = self._has_searched = False
 
-        services, target, saved = shared.services, subject.target, sound(stored.progress)
+        services, target, saved = context.services, subject.target, sound(stored.progress)
         self._changes = changes = Changes(lambda: self._publish_by(self._loop.time() + PUBLISH_SECONDS))
         self.pods = JobPods(services, target, informer, remembered_pods(saved), self, changes)
-        self._failures = FailureFinder(services, target, stored.last_failure, shared.tail_lines, changes)
+        self._failures = FailureFinder(services, target, stored.last_failure, context.tail_lines, changes)
         self._series = Series(subject.objective, saved) if subject.objective else None
         self._logs: LogSource | None = None
         self._job_status: JobStatusSource | None = None
         if self._series:
             recorder = Recorder(self._series, subject.collector, saved)
-            self._logs = LogSource(
-                services, shared.turns, target, self.pods, recorder, saved, changes, self._on_values
-            )
+            self._logs = LogSource(services, target, self.pods, recorder, saved, changes, self._on_values)
         if self._series and subject.status_metrics:
             self._job_status = JobStatusSource(self._series, subject.status_metrics, self._on_values)
         self._sources: list[Source] = [source for source in (self._job_status, self._logs) if source]
@@ -137,7 +134,7 @@ class AttemptResults:
                 pending.cancel()
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        return self._shared.services.health.spawn("results of a Trial", work)
+        return self.tasks.spawn("results of a Trial", work)
 
     async def _finish(self, succeeded_pods: int) -> None:
         await self.pods.catch_up(succeeded_pods)
@@ -156,13 +153,13 @@ class AttemptResults:
 
     def _on_values(self) -> None:
         if self._timer is None:
-            self._publish_by(self._shared.next_publication())
+            self._publish_by(self._context.next_publication())
 
     def _publish_by(self, due: float) -> None:
         if self._timer is None or due < self._due:
             if self._timer:
                 self._timer.cancel()
-            self._timer, self._due = self._loop.call_at(due, self._publish), due
+            self._timer, self._due = self._loop.call_at(due, self.tasks.call, self._publish), due
 
     def _publish(self) -> None:
         if self.refresh():

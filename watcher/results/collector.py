@@ -1,14 +1,18 @@
-"""The results of all running Trials. Pod informers, which they share, start on first use."""
+"""The results of all running Trials. Pod informers, which they share, start on first use.
+
+After an unexpected exception, a Trial's results are dropped. They are collected again from its status, as
+after a restart, once a back-off has passed.
+"""
 
 import asyncio
 from collections.abc import Callable, Collection
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from watcher.api import fields
 from watcher.api.conditions import Obstacle
 from watcher.api.errors import InvalidSpecError
-from watcher.api.meta import POD, Key
+from watcher.api.meta import POD, TRIAL, Key
 from watcher.api.model import decode
 from watcher.api.reasons import Reason
 from watcher.api.results import Report
@@ -17,22 +21,32 @@ from watcher.config.schema import Config
 from watcher.kinds.catalog import Catalog
 from watcher.kinds.job import Job
 from watcher.kinds.profiles import Profile
+from watcher.kube import backoff
+from watcher.kube.bugs import report_bug
 from watcher.kube.client import Client
 from watcher.kube.informer import Informer
 from watcher.kube.pool import InformerPool
 from watcher.kube.resource import PODS
 from watcher.kube.scope import Scope
+from watcher.kube.turns import Turns
 from watcher.kube.watch import Selection
-from watcher.results.attempt import PUBLISH_SECONDS, AttemptResults, Shared, Subject
-from watcher.results.logs.turns import Turns
+from watcher.results.attempt import AttemptResults, Context, Subject
+from watcher.results.pacing import Pacer
 from watcher.results.pods.job_pods import Services
 from watcher.results.pods.owners import Owners
 from watcher.results.pods.state import Pod, read_pod
 from watcher.results.pods.target import group_name, target_of
+from watcher.results.streams import Streams
+from watcher.results.tasks import Tasks
 from watcher.telemetry.probes import Health
 
-_PUBLICATIONS_PER_SECOND = 25  # of new values, by all Trials together; each is a write
 _NOTHING_YET = Report()
+_SHORTEST_PAUSE_SECONDS = 2.0  # after an exception; a log may have to be read again from its start
+
+
+class _Crash(NamedTuple):
+    times: int
+    obstacle: Obstacle | None  # None once the back-off has passed
 
 
 class Collector:
@@ -47,17 +61,19 @@ class Collector:
         config: Config,
         wake: Callable[[Key], None],
     ) -> None:
-        services = Services(client, health, Owners(client, catalog, health))
-        self._shared = Shared(
-            services, Turns(), self._next_publication, lambda: self._config.failure_log_lines
-        )
+        self._client = client
+        self._health = health
+        self._owners = Owners(client, catalog, health)
+        self._streams = Streams()
+        self._turns = Turns()
+        self._pacer = Pacer()
         self._config = config
         self._scope = scope
         self._wake = wake
         self._pool: InformerPool[Pod, Key] = InformerPool(health, self._build, config.idle_seconds)
         self._attempts: dict[Key, AttemptResults] = {}
         self._audiences: dict[tuple[str, str], set[AttemptResults]] = {}  # by label and group of pods
-        self._last_publication = 0.0
+        self._crashes: dict[Key, _Crash] = {}
 
     def report(
         self, trial: Trial, profile: Profile, jobs: Collection[Job], has_failed: bool = False
@@ -69,6 +85,9 @@ class Collector:
         """
         job, results = _running_job(trial), self._attempts.get(trial.key)
         is_watched = bool(trial.spec.objective or trial.internal.watch_pods)
+        crash = self._crashes.get(trial.key)
+        if job and crash and crash.obstacle:
+            return _unavailable(crash.obstacle)
         if job is None or not (is_watched or has_failed or results):
             self.forget(trial.key)
             return _NOTHING_YET
@@ -78,22 +97,13 @@ class Collector:
         )
         is_new = results is None or results.subject != subject
         if results is None or is_new:
-            self.forget(trial.key)
+            self._stop(trial.key)
             try:
                 results = self._start(trial, subject, is_watched)
             except InvalidSpecError as error:
                 self._pool.release(trial.key)
-                obstacle = Obstacle(Reason.LOGS_UNAVAILABLE, f"No log is read: {error}.")
-                return Report(obstacle=obstacle, failure_is_sought=True, failure_is_final=True)
-        # A group has no uid: its pods are jobs themselves.
-        members = (member.uid for member in trial.internal.members if member.uid)
-        results.pods.own({job.uid} if job.uid else {*(each.uid for each in jobs), *members})
-        for each in jobs:
-            results.job_changed(each)
-        if has_failed:
-            results.job_failed()
-        if is_new or spec.stop:  # a stop is the last chance to store what was read
-            results.refresh()
+                return _unavailable(Obstacle(Reason.LOGS_UNAVAILABLE, f"No log is read: {error}."))
+        results.tasks.call(_bring_up_to_date, results, trial, jobs, has_failed, is_new)
         return results.report
 
     def finish(self, trial: Trial, profile: Profile, jobs: Collection[Job]) -> None:
@@ -104,9 +114,17 @@ class Collector:
     def job_changed(self, trial: Key, job: Job) -> None:
         """Called for each event, since a reconcile may come too late to see the values in a status."""
         if results := self._attempts.get(trial):
-            results.job_changed(job)
+            results.tasks.call(results.job_changed, job)
 
     def forget(self, key: Key) -> None:
+        self._crashes.pop(key, None)
+        self._stop(key)
+
+    def reconfigure(self, config: Config) -> None:
+        self._config = config
+        self._pool.set_idle_seconds(config.idle_seconds)
+
+    def _stop(self, key: Key) -> None:
         if (results := self._attempts.pop(key, None)) is None:
             return
         results.stop()
@@ -116,9 +134,18 @@ class Collector:
         if not self._audiences.get(audience):
             self._audiences.pop(audience, None)
 
-    def reconfigure(self, config: Config) -> None:
-        self._config = config
-        self._pool.set_idle_seconds(config.idle_seconds)
+    def _crashed(self, key: Key, error: Exception) -> None:
+        times = self._crashes[key].times + 1 if key in self._crashes else 1
+        crash = self._crashes[key] = _Crash(times, report_bug(error, TRIAL.kind, key))
+        loop = asyncio.get_running_loop()
+        loop.call_soon(self._stop, key)  # not now, as a caller may be going through the attempts
+        loop.call_later(_SHORTEST_PAUSE_SECONDS + backoff.delay(times), self._try_again, key, crash)
+        self._wake(key)
+
+    def _try_again(self, key: Key, crash: _Crash) -> None:
+        if self._crashes.get(key) is crash:
+            self._crashes[key] = crash._replace(obstacle=None)
+            self._wake(key)
 
     def _start(self, trial: Trial, subject: Subject, is_watched: bool) -> AttemptResults:
         target = subject.target
@@ -126,9 +153,13 @@ class Collector:
         informer = (
             self._pool.acquire(trial.key, Selection(PODS, namespace, target.label)) if is_watched else None
         )
-        results = AttemptResults(
-            self._shared, subject, trial.internal, informer, partial(self._wake, trial.key)
+        tasks = Tasks(self._health, partial(self._crashed, trial.key))
+        context = Context(
+            Services(self._client, self._owners, self._streams, self._turns, tasks),
+            lambda: self._pacer.book(target.namespace, asyncio.get_running_loop().time()),
+            lambda: self._config.failure_log_lines,
         )
+        results = AttemptResults(context, subject, trial.internal, informer, partial(self._wake, trial.key))
         self._attempts[trial.key] = results
         if is_watched:
             self._audiences.setdefault((target.label, target.group), set()).add(results)
@@ -136,7 +167,7 @@ class Collector:
 
     def _build(self, selection: Selection) -> Informer[Pod]:
         return Informer(
-            self._shared.services.client,
+            self._client,
             selection,
             read_pod,
             partial(self._pod_changed, selection.labels),
@@ -147,19 +178,33 @@ class Collector:
     def _pod_changed(self, label: str, old: Pod | None, new: Pod | None) -> None:
         if old and (new is None or _group_of(label, old) != _group_of(label, new)):
             for results in self._audiences.get((label, _group_of(label, old)), ()):
-                results.pods.pod_went(old)
+                results.tasks.call(results.pods.pod_went, old)
         if new:
             for results in self._audiences.get((label, _group_of(label, new)), ()):
-                results.pods.pod_changed(new)
+                results.tasks.call(results.pods.pod_changed, new)
 
     def _informer_changed(self, selection: Selection) -> None:
         for key in self._pool.users(selection):
-            self._attempts[key].informer_changed()
+            if results := self._attempts.get(key):
+                results.tasks.call(results.informer_changed)
 
-    def _next_publication(self) -> float:
-        soonest = asyncio.get_running_loop().time() + PUBLISH_SECONDS
-        self._last_publication = max(soonest, self._last_publication + 1 / _PUBLICATIONS_PER_SECOND)
-        return self._last_publication
+
+def _bring_up_to_date(
+    results: AttemptResults, trial: Trial, jobs: Collection[Job], has_failed: bool, is_new: bool
+) -> None:
+    job_uid = results.subject.job.uid  # a group has none: its pods are jobs themselves
+    members = (member.uid for member in trial.internal.members if member.uid)
+    results.pods.own({job_uid} if job_uid else {*(each.uid for each in jobs), *members})
+    for job in jobs:
+        results.job_changed(job)
+    if has_failed:
+        results.job_failed()
+    if is_new or trial.spec.stop:  # a stop is the last chance to store what was read
+        results.refresh()
+
+
+def _unavailable(obstacle: Obstacle) -> Report:
+    return Report(obstacle=obstacle, failure_is_sought=True, failure_is_final=True)
 
 
 def _running_job(trial: Trial) -> JobRef | None:

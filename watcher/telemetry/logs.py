@@ -33,6 +33,10 @@ class Log:
     def exception(self, message: str, /, **fields: Any) -> None:
         self._logger.exception(message, extra={"fields": fields})
 
+    def bug(self, message: str, error: BaseException, /, **fields: Any) -> None:
+        """Like `exception`, for an error that is no longer being handled."""
+        self._logger.error(message, exc_info=error, extra={"fields": fields})
+
 
 class _Formatter(logging.Formatter):
     def __init__(self, as_json: bool) -> None:

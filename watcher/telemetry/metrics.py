@@ -38,6 +38,17 @@ BUILD_INFO = Gauge("trial_watcher_build_info", "Always 1; the label is the versi
 CONFIG_RELOADS = Counter("trial_watcher_config_reloads_total", "Edits of the config file.", ["result"])
 CONFIG_VALID = Gauge("trial_watcher_config_valid", "0 while the last edit of the config file is rejected.")
 TASKS = Gauge("trial_watcher_tasks", "Tasks on the event loop; steady growth is a leak.")
+LOOP_LAG = Histogram(
+    "trial_watcher_loop_lag_seconds",
+    "How late the event loop runs a timer, ten times a second.",
+    buckets=(0.005, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10),
+)
+LOOP_LAG_MAX = Gauge(
+    "trial_watcher_loop_lag_max_seconds", "The largest such delay since the process started."
+)
+INTERNAL_ERRORS = Counter(
+    "trial_watcher_internal_errors_total", "Unexpected errors in the work for one object."
+)
 LEADER = Gauge("leader_election_master_status", "1 on the leader, 0 on a standby.", ["name"])
 
 INFORMERS = Gauge("trial_watcher_informers", "1 while the informer of a job kind runs.", ["group", "kind"])
@@ -79,6 +90,7 @@ QUEUE_LONGEST_SECONDS = Gauge(
 )
 
 REQUESTS = Counter("rest_client_requests_total", "Requests to the API server.", ["code", "method", "host"])
+REQUEST_LIMIT = Gauge("trial_watcher_requests_in_flight_limit", "The most requests at once; 429s lower it.")
 REQUEST_SECONDS = Histogram(
     "rest_client_request_duration_seconds",
     "Time until the API server answers.",

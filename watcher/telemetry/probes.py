@@ -4,8 +4,9 @@ import asyncio
 import socket
 import threading
 import time
-from collections.abc import Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from socketserver import TCPServer
 from typing import Any
@@ -13,9 +14,12 @@ from typing import Any
 from prometheus_client import REGISTRY
 from prometheus_client.exposition import choose_encoder
 
+from watcher.telemetry import metrics
 from watcher.telemetry.logs import Log
 
 log = Log(__name__)
+
+_BEAT_SECONDS = 0.1
 
 
 class Health:
@@ -36,17 +40,27 @@ class Health:
         silence = time.monotonic() - self._last_beat
         return f"event loop stuck for {silence:.0f}s" if silence > self._stuck_after else ""
 
-    def spawn(self, name: str, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
-        """Run `work` until it returns or is cancelled. An exception makes the process unhealthy."""
+    def spawn(
+        self, name: str, work: Coroutine[Any, Any, Any], on_error: Callable[[Exception], None] | None = None
+    ) -> asyncio.Task[Any]:
+        """Run `work` until it returns or is cancelled.
+
+        An exception makes the process unhealthy. Work for one object passes `on_error` to get it instead.
+        """
         task = asyncio.create_task(work, name=name)
         self._tasks.add(task)
-        task.add_done_callback(self._ended)
+        task.add_done_callback(partial(self._ended, on_error))
         return task
 
     async def beat(self) -> None:
+        longest = 0.0
         while True:
             self._last_beat = time.monotonic()
-            await asyncio.sleep(self._stuck_after / 10)
+            await asyncio.sleep(_BEAT_SECONDS)
+            lag = max(time.monotonic() - self._last_beat - _BEAT_SECONDS, 0)
+            longest = max(longest, lag)
+            metrics.LOOP_LAG.observe(lag)
+            metrics.LOOP_LAG_MAX.set(longest)
 
     async def stop_tasks(self) -> None:
         while self._tasks:
@@ -54,13 +68,16 @@ class Health:
                 task.cancel()
             await asyncio.wait(self._tasks)
 
-    def _ended(self, task: asyncio.Task[Any]) -> None:
+    def _ended(self, on_error: Callable[[Exception], None] | None, task: asyncio.Task[Any]) -> None:
         self._tasks.discard(task)
         if task.cancelled():
             return
         try:
             task.result()
-        except BaseException:
+        except BaseException as error:
+            if on_error and isinstance(error, Exception):
+                on_error(error)
+                return
             self._dead_task = task.get_name()
             log.exception("task died", task=task.get_name())
 

@@ -7,14 +7,16 @@ from watcher.api.meta import POD
 from watcher.api.packing import pack
 from watcher.api.reasons import Reason, State
 from watcher.api.times import seconds_of
-from watcher.api.trial import JobRef
+from watcher.api.trial import JobRef, Trial
 from watcher.kinds.job import Job
+from watcher.kinds.profiles import Profile
 from watcher.trials.actions import Action, DeleteJobs, FindFailure, FinishReading, ReadJobs, ReadPods, Wait
 from watcher.trials.cleanup import release_group
 from watcher.trials.facts import Facts
 from watcher.trials.manifest import held_back_ttl, may_delete_failed_pods, template_text
 from watcher.trials.names import label_value
 from watcher.trials.status import Draft
+from watcher.trials.validation import check_trial
 
 _LONGEST_RETRY_PAUSE = 300
 _NO_RELAY_IMAGE = Obstacle(
@@ -37,6 +39,17 @@ def begin(draft: Draft, facts: Facts, name: str, uid: str = "") -> None:
         )
     draft.set(failure=None)
     draft.begin_attempt(JobRef(trial.kind.api_version, trial.kind.kind, name, uid))
+
+
+def was_checked(trial: Trial) -> bool:
+    """True if we have stored a status for this very spec, which was therefore valid then."""
+    return 0 < trial.generation == trial.status.observed_generation and not trial.has_foreign_status
+
+
+def check_before_first_job(trial: Trial, profile: Profile) -> None:
+    """A waiting Trial is not checked at each try, and its kind's profile may have changed meanwhile."""
+    if trial.status.job is None and was_checked(trial):
+        check_trial(trial, profile)
 
 
 def keep_template(draft: Draft) -> None:
@@ -94,11 +107,29 @@ def fail(draft: Draft, facts: Facts, reason: Reason, message: str) -> Action:
             Wait() if report.failure_is_sought else FindFailure()
         )  # before the job and its pods are deleted
     draft.show_failure()
-    if draft.next_attempt_number > draft.trial.spec.retry_limit + 1:
+    if draft.next_attempt_number > draft.attempts_allowed:
         return draft.finished(State.FAILED, reason, message)
     if not template_text(draft.trial):
         draft.notes.append("It is not retried, since spec.runSpec was edited before spec.retryLimit was set.")
         return draft.finished(State.FAILED, reason, message)
+    return _retry(draft, reason, message)
+
+
+def after_restore(draft: Draft, job: JobRef) -> Action:
+    """The Trial has come back from a backup, and its job has not. Running it again costs no retry."""
+    trial = draft.trial
+    draft.set(active_since=None)  # when the job stopped is not known
+    if action := interruption(draft):
+        return action
+    message = f"The Trial was restored from a backup while {job.kind} {job.name} ran."
+    if not trial.internal.template and trial.internal.template_hash != trial.template_hash:
+        message += " It is not run again, since spec.runSpec was edited."
+        return draft.finished(State.FAILED, Reason.JOB_LOST, message)
+    draft.set_internal(free_attempts=trial.internal.free_attempts + 1)
+    return _retry(draft, Reason.RESTORED, message)
+
+
+def _retry(draft: Draft, reason: Reason, message: str) -> Action:
     draft.end_attempt(reason, message)
     draft.drop_results()
     draft.notes.clear()
@@ -110,7 +141,7 @@ def clear_the_way(draft: Draft, facts: Facts, last_names: list[str]) -> Action |
     attempt, leftovers = draft.attempt, list(facts.jobs.values())
     if attempt is None:
         return None
-    if attempt.number > draft.trial.spec.retry_limit:
+    if attempt.number >= draft.attempts_allowed:
         message = f"{attempt.message} spec.retryLimit was lowered, so it is not retried."
         lost = attempt.reason == Reason.JOB_LOST
         return draft.finished(State.FAILED, Reason.JOB_LOST if lost else Reason.FAILED, message)
@@ -181,6 +212,6 @@ def _retry_pending(draft: Draft) -> Obstacle:
     assert attempt is not None
     return Obstacle(
         Reason.RETRY_PENDING,
-        f"Attempt {attempt.number} of {draft.trial.spec.retry_limit + 1} ended: {attempt.message} "
+        f"Attempt {attempt.number} of {draft.attempts_allowed} ended: {attempt.message} "
         "The next starts after a back-off, once the last job is gone.",
     )

@@ -9,12 +9,13 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from watcher.api.meta import TRIAL, Key, KindRef
-from watcher.api.trial import Trial, TrialStatus, read_trial
+from watcher.api.trial import Trial, TrialStatus
 from watcher.config.schema import Config
 from watcher.kinds.access import Access, JobKinds
 from watcher.kinds.catalog import Catalog
 from watcher.kinds.job import Job
 from watcher.kinds.profiles import Profile
+from watcher.kube.bugs import report_bug
 from watcher.kube.client import Client
 from watcher.kube.errors import ApiError, PassingError, PermanentError
 from watcher.kube.events import EventRecorder
@@ -22,6 +23,7 @@ from watcher.kube.informer import Informer
 from watcher.kube.queue import Requeue, WorkQueue
 from watcher.kube.resource import TRIALS
 from watcher.kube.scope import Scope, ScopedCache
+from watcher.kube.turns import Turns
 from watcher.results.collector import Collector
 from watcher.telemetry.logs import Log
 from watcher.telemetry.probes import Health
@@ -30,6 +32,7 @@ from watcher.trials.abandoned import AbandonedGroups, is_abandoned_key
 from watcher.trials.decide import decide
 from watcher.trials.facts import Facts, Learnt, Refusal, owned_jobs
 from watcher.trials.requests import Requests
+from watcher.trials.status import Draft
 from watcher.trials.workloads import workload_resource
 
 log = Log(__name__)
@@ -65,6 +68,7 @@ class TrialController:
         self._client = client
         self._trials = trials
         self._events = events
+        self._turns = Turns()
         self._memory: dict[Key, _Memory] = {}
         self._queue = WorkQueue("trials", self._reconcile, workers, self._lane_of, self._line_of)
         self.kinds = JobKinds(client, catalog, config, scope, health, listener=self)
@@ -124,11 +128,26 @@ class TrialController:
         return key[0], trial is not None and trial.status.job is not None
 
     async def _reconcile(self, key: Key) -> Requeue | None:
+        try:
+            return await self._take_steps(key)
+        except ApiError:
+            raise
+        except Exception as error:
+            obstacle = report_bug(error, TRIAL.kind, key)
+        trial = self._trials.get(key)
+        if trial and trial.outcome:  # its status never changes again
+            self._events.record(TRIAL, trial, *obstacle, warning=True)
+        elif trial and isinstance(write := Draft(trial, time.time()).waiting(obstacle), actions.WriteStatus):
+            await self._write_status(trial, write.status)
+        return Requeue(back_off=True)
+
+    async def _take_steps(self, key: Key) -> Requeue | None:
         if not await self._refresh_if_doubted(key):
             return None
         learnt, learnt_about = Learnt(), None
         requests = None
-        for _ in range(_MOST_STEPS):
+        steps_left = _MOST_STEPS
+        while steps_left:
             if requests and requests.all_is_cached():
                 self._queue.caught_up(key)  # a new reconcile, woken by our own write, would repeat this step
             if (trial := self._trials.get(key)) is None:
@@ -140,7 +159,11 @@ class TrialController:
             if learnt_about != (trial.uid, trial.kind):
                 learnt, learnt_about = Learnt(), (trial.uid, trial.kind)
             facts, requests = await self._gather(trial, learnt)
-            match action := decide(trial, facts, time.time()):
+            action = await self._decide(trial, facts)
+            steps_left -= not isinstance(
+                action, actions.CreateJobs
+            )  # each of those makes or meets a new name
+            match action:
                 case actions.Wait(seconds, back_off):
                     return Requeue(seconds, back_off)
                 case actions.Settled():
@@ -158,6 +181,10 @@ class TrialController:
         log.warning("trial does not come to rest; does a webhook undo our writes?", trial="/".join(key))
         return Requeue(back_off=True)
 
+    async def _decide(self, trial: Trial, facts: Facts) -> actions.Action:
+        size = trial.authored_bytes + max((len(job.document) for job in facts.jobs.values()), default=0)
+        return await self._turns.run(trial.namespace, lambda: decide(trial, facts, time.time()), size)
+
     def _forget(self, key: Key) -> None:
         self.kinds.release(key)
         self.results.forget(key)
@@ -173,7 +200,7 @@ class TrialController:
             raw = await self._client.get(TRIALS, key)
             if raw is None:
                 return False
-            self._trials.of(key[0]).remember(read_trial(raw))
+            await self._trials.of(key[0]).absorb(raw)
         if memory:
             memory.doubted_version = 0
         return True
@@ -193,7 +220,7 @@ class TrialController:
                 jobs[name] = replace(job, terminating=True)
         report = self.results.report(trial, access.profile, jobs.values())
         facts = Facts(
-            access, jobs, memory.departed, learnt, workloads, report, self.kinds.config.stall_seconds
+            access, jobs, dict(memory.departed), learnt, workloads, report, self.kinds.config.stall_seconds
         )
         facts.relay_image = self.relay_image
         return facts, requests
@@ -211,8 +238,7 @@ class TrialController:
             if self._trials.get(trial.key):
                 self._memory_of(trial).doubted_version = trial.version
             raise
-        written = read_trial(raw)
-        self._trials.of(trial.namespace).remember(written)
+        written = await self._trials.of(trial.namespace).absorb(raw)
         reporting.announce(self._events, trial, written)
 
     async def _send(self, trial: Trial, requests: Requests, request: actions.Request, learnt: Learnt) -> None:
@@ -226,8 +252,8 @@ class TrialController:
                 memory.deleted -= doomed
             if isinstance(error, PassingError) and isinstance(request, actions.PatchJob):
                 self._memory_of(trial).doubted_job = request.job.name
-            if error.code in (0, 401, 429):
-                raise  # says nothing of this Trial
+            if error.is_about_the_server:
+                raise
             log.debug("request refused", trial="/".join(trial.key), error=error)
             learnt.refusals.append(Refusal(request, error))
             if trial.outcome and error.code not in (404, 409) and not self._memory_of(trial).warned:

@@ -1,21 +1,15 @@
 """The next step for a Trial, as a pure function: no I/O and no clock."""
 
-from watcher.api.collectors import uses_relay
 from watcher.api.errors import InvalidSpecError
-from watcher.api.meta import POD
 from watcher.api.reasons import Reason, State
 from watcher.api.trial import Trial
-from watcher.kinds.primary import check_primary_container
-from watcher.kinds.profiles import Profile
-from watcher.results import check_collector
-from watcher.trials import pod_group, single_job
+from watcher.trials import attempts, pod_group, single_job
 from watcher.trials.actions import Action, Request, Settled, Wait
 from watcher.trials.cleanup import clean_up
 from watcher.trials.facts import Facts
-from watcher.trials.manifest import template_of
 from watcher.trials.refusals import answer_refusal
-from watcher.trials.sidecar import Primary, check_relay
 from watcher.trials.status import Draft
+from watcher.trials.validation import check_trial
 
 
 def decide(trial: Trial, facts: Facts, now: float) -> Action:
@@ -23,6 +17,8 @@ def decide(trial: Trial, facts: Facts, now: float) -> Action:
         return Settled()  # the garbage collector takes its job
     if trial.outcome:
         return clean_up(trial, facts)
+    if trial.status_expected_until > now:
+        return Wait(trial.status_expected_until - now)
     try:
         action = _advance(Draft(trial, now), facts)
     except InvalidSpecError as error:
@@ -34,26 +30,13 @@ def decide(trial: Trial, facts: Facts, now: float) -> Action:
     return action
 
 
-def check_trial(trial: Trial, profile: Profile) -> None:
-    """Everything that can be found wrong with a Trial without a cluster."""
-    if trial.errors:
-        raise InvalidSpecError("; ".join(trial.errors[:5]))
-    spec = trial.spec
-    template = template_of(trial)
-    check_primary_container(spec.primary_container_name, template, profile, "spec.primaryContainerName")
-    check_collector(spec.objective, spec.metrics_collector, "spec.metricsCollector")
-    if uses_relay(spec.objective, spec.metrics_collector):
-        primary = Primary(spec.primary_container_name, spec.primary_pod_labels)
-        check_relay(spec.metrics_collector, template, profile, primary, "spec.metricsCollector")
-    if trial.spec.pod_group and trial.kind != POD:
-        raise InvalidSpecError("spec.podGroup needs a v1 Pod as spec.runSpec: remove it, or use a Pod")
-
-
 def _advance(draft: Draft, facts: Facts) -> Action:
     trial, access = draft.trial, facts.access
-    if trial.status.job is None:
+    if trial.status.job is None and not attempts.was_checked(trial):
         check_trial(trial, access.profile)
     if not access.synced and not access.cannot_watch:
         return Wait()  # the informer has just started, and wakes us either way
+    if draft.job and trial.is_from_backup and not facts.jobs and not facts.departed:
+        return attempts.after_restore(draft, draft.job)
     is_group = trial.status.pod_group if trial.status.job else trial.spec.pod_group
     return pod_group.advance(draft, facts) if is_group else single_job.advance(draft, facts)

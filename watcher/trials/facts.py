@@ -42,6 +42,7 @@ class Facts:
     report: Report | None = None  # None where no results are collected, as in `check`
     stall_seconds: float = 60
     relay_image: str = ""  # empty if it is not known
+    in_batches: bool = True  # False asks for all pods of a group at once, to show them
 
     def is_gone(self, name: str) -> bool:
         """A cache alone never proves that: the job may only have lost our label."""

@@ -1,8 +1,13 @@
 """From a Trial's template to the manifest of a job or of a pod group's member."""
 
-from typing import Any
+import threading
+from operator import attrgetter
+from typing import Any, NamedTuple
 
-from watcher.api import fields, labels
+import msgspec
+from cachetools import LRUCache, cached
+
+from watcher.api import fields, labels, limits
 from watcher.api.collectors import uses_relay
 from watcher.api.meta import POD, TRIAL, controlled_by
 from watcher.api.model import Json
@@ -13,6 +18,13 @@ from watcher.kinds.primary import pod_templates
 from watcher.kinds.profiles import Profile
 from watcher.trials import sidecar
 from watcher.trials.names import label_value
+
+_CACHE_BYTES = 2 * limits.TEMPLATE_BYTES  # of templates as text; as objects they can take thirty times that
+
+
+class _Parsed(NamedTuple):
+    tree: Json
+    size: int
 
 
 def template_text(trial: Trial) -> bytes:
@@ -26,14 +38,22 @@ def template_text(trial: Trial) -> bytes:
 
 
 def template_of(trial: Trial) -> Json:
-    """A fresh copy, which the caller may change."""
-    return parse_template(template_text(trial), trial.namespace)
+    """Checked, and shared with other callers: do not change it."""
+    # An Experiment writes its namespace into the template, and a backup may be restored into another.
+    may_have_moved = trial.experiment or trial.orphan_of or trial.status.job
+    return _parsed(template_text(trial), None if may_have_moved else trial.namespace).tree
+
+
+@cached(LRUCache(_CACHE_BYTES, getsizeof=attrgetter("size")), lock=threading.Lock())
+def _parsed(text: bytes, namespace: str | None) -> _Parsed:
+    """A Trial is decided on several times before its job is recorded, and a group once for each batch."""
+    return _Parsed(parse_template(text, namespace), len(text))
 
 
 def held_back_ttl(trial: Trial, profile: Profile) -> Any:
-    if not profile.ttl or profile.ttl.rpartition(".")[2].encode() not in template_text(trial):
+    if not profile.ttl or not template_text(trial):
         return None
-    return fields.pop(template_of(trial), profile.ttl)
+    return next(fields.find_all(template_of(trial), profile.ttl), None)
 
 
 def may_delete_failed_pods(trial: Trial, profile: Profile) -> bool:
@@ -47,10 +67,8 @@ def may_delete_failed_pods(trial: Trial, profile: Profile) -> bool:
     return not pods or list(fields.find_all(pods, "*.spec.restartPolicy")) != ["Never"] * len(pods)
 
 
-def job_manifest(
-    trial: Trial, template: Json, profile: Profile, name: str, variables: dict[str, str] | None = None
-) -> Json:
-    """Turns `template` into the manifest, in place."""
+def job_manifest(trial: Trial, profile: Profile, name: str, variables: dict[str, str] | None = None) -> Json:
+    template: Json = msgspec.json.decode(msgspec.json.encode(template_of(trial)))
     given = template["metadata"]
     template["metadata"] = {
         "name": name,
@@ -72,7 +90,7 @@ def job_manifest(
 
 def member_manifest(trial: Trial, profile: Profile, group: str, size: int, index: int, name: str) -> Json:
     variables = {labels.POD_INDEX_VARIABLE: str(index), labels.POD_COUNT_VARIABLE: str(size)}
-    manifest = job_manifest(trial, template_of(trial), profile, name, variables)
+    manifest = job_manifest(trial, profile, name, variables)
     metadata = manifest["metadata"]
     metadata["labels"][labels.POD_INDEX] = str(index)
     if labels.KUEUE_QUEUE in metadata["labels"]:

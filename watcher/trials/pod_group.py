@@ -4,22 +4,27 @@ A member's name follows from its index and its serial number in status. The seri
 last pod of that index has stopped, and is stored before the next is made, so no crash leaves a surplus pod.
 """
 
+from functools import cached_property
+from itertools import islice
+
 from msgspec.structs import replace
 
 from watcher.api import labels
 from watcher.api.reasons import Reason
 from watcher.api.rules import first_match
-from watcher.api.trial import Member, PodGroupStatus, Trial
+from watcher.api.trial import Member, PodGroupStatus, Trial, TrialStatus
 from watcher.kinds.job import Job
 from watcher.trials import attempts, suspension
 from watcher.trials.actions import Action, CreateJobs, ReadJobs
 from watcher.trials.facts import Facts
-from watcher.trials.manifest import member_manifest, template_of, with_relay
+from watcher.trials.manifest import member_manifest, template_of, template_text, with_relay
 from watcher.trials.names import group_name, member_name
 from watcher.trials.outcome import Judge
 from watcher.trials.single_job import restore_label
 from watcher.trials.status import Draft
 
+_BATCH_PODS = 50
+_BATCH_BYTES = 256 * 1024
 _EVICTED_BY_KUEUE = ('status.conditions.#(type=="TerminationTarget")#|#(status=="True")#',)
 
 
@@ -47,17 +52,33 @@ def _start(draft: Draft, facts: Facts) -> Action:
     )
 
 
+def _intent(status: TrialStatus) -> tuple[object, ...]:
+    """What must be stored before a pod is made: the group, its template, and each index's serial number."""
+    internal = status.internal
+    return status.job, internal and (internal.template, [member.serial for member in internal.members])
+
+
 def _recorded_names(trial: Trial) -> list[str]:
     group = trial.status.job.name if trial.status.job else ""
     return [member_name(group, index, member.serial) for index, member in enumerate(trial.internal.members)]
 
 
 def _create(draft: Draft, facts: Facts, group: str, size: int, names: dict[int, str]) -> Action:
+    """The next batch of `names`. The manifests of a whole group can take more memory than we have."""
     for name in names.values():
         if holder := facts.learnt.jobs.get(name):
             return attempts.name_is_held(draft, holder)
     trial, profile = draft.trial, facts.access.profile
-    pods = (member_manifest(trial, profile, group, size, index, name) for index, name in names.items())
+    attempts.check_before_first_job(trial, profile)
+    count = (
+        max(1, min(_BATCH_PODS, _BATCH_BYTES // (len(template_text(trial)) + 1)))
+        if facts.in_batches
+        else size
+    )
+    pods = (
+        member_manifest(trial, profile, group, size, index, name)
+        for index, name in islice(names.items(), count)
+    )
     return CreateJobs(tuple(with_relay(pod, trial, profile, facts.relay_image) for pod in pods))
 
 
@@ -117,7 +138,7 @@ class _Group:
         if pods and (action := suspension.follow_spec(draft, facts, [*pods, *facts.jobs.values()])):
             return action
         if self._missing:
-            if draft.status.internal != draft.trial.status.internal and (write := draft.save()):
+            if _intent(draft.status) != _intent(draft.trial.status) and (write := draft.save()):
                 return write
             if not pods and (action := attempts.bar_to_start(draft, facts)):
                 return action
@@ -129,6 +150,11 @@ class _Group:
         if leaving := [pod.name for pod in self._running if pod.terminating]:
             draft.notes.append(f"Pod {leaving[0]} is terminating; if that lasts, look at its node.")
         return draft.running(f"Pod group {self._name} is running.")
+
+    @cached_property
+    def _forbids_replacements(self) -> bool:
+        annotations: dict[str, str] = template_of(self._draft.trial)["metadata"]["annotations"]
+        return annotations.get(labels.KUEUE_RETRIABLE) == "false"
 
     def _sort(self, index: int) -> None:
         member = self._members[index]
@@ -158,7 +184,7 @@ class _Group:
         trial = self._draft.trial
         allowed = trial.spec.pod_group.max_replacements if trial.spec.pod_group else 0
         is_free = pod is not None and first_match(_EVICTED_BY_KUEUE, pod.document) is not None
-        if template_of(trial)["metadata"]["annotations"].get(labels.KUEUE_RETRIABLE) == "false":
+        if self._forbids_replacements:
             self._failure = f"The template sets {labels.KUEUE_RETRIABLE} to false. {what_happened}"
         elif not is_free and self._replacements >= allowed:
             self._failure = (

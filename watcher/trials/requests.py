@@ -1,5 +1,6 @@
 """Carrying out the requests that `decide` asks for, and noting what their answers show."""
 
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -13,6 +14,7 @@ from watcher.kube.client import Client
 from watcher.kube.errors import PermanentError
 from watcher.kube.informer import Informer
 from watcher.kube.resource import PODS, Resource
+from watcher.kube.turns import off_loop_if_large
 from watcher.kube.watch import Selection, list_pages
 from watcher.telemetry.logs import Log
 from watcher.trials import actions
@@ -59,7 +61,7 @@ class Requests:
 
     async def read(self, name: str) -> None:
         if raw := await self._client.get(self._resource, (self._trial.namespace, name)):
-            self._saw(raw)
+            await self._saw(raw)
         else:
             self._learnt.jobs[name] = None
 
@@ -76,7 +78,7 @@ class Requests:
     async def _create(self, manifest: Json) -> None:
         name = manifest["metadata"]["name"]
         try:
-            self._saw(await self._client.create(self._resource, manifest))
+            await self._saw(await self._client.create(self._resource, manifest))
         except PermanentError as error:
             if error.code != 409:
                 raise
@@ -88,7 +90,7 @@ class Requests:
 
     async def _patch(self, job: Job, change: Json) -> None:
         raw = await self._client.patch(self._resource, job, change)
-        self._saw(raw)
+        await self._saw(raw)
         if dropped := missing_from(decode(raw, Any), change):
             raise PermanentError(422, f"it drops {dropped}; check that the CRD has this field")
         self._log("job patched", job=job.name, change=change)
@@ -115,8 +117,8 @@ class Requests:
                 self._learnt.workload = None
                 self._log("workload deleted", workload=workload.name)
 
-    def _saw(self, raw: bytes) -> None:
-        job = self._jobs.project(raw)
+    async def _saw(self, raw: bytes) -> None:
+        job = await off_loop_if_large(len(raw), partial(self._jobs.project, raw))
         self._learnt.jobs[job.name] = job
         if job.labelled:
             self._jobs.remember(job)

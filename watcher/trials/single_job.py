@@ -34,7 +34,8 @@ def restore_label(draft: Draft, facts: Facts, job: Job) -> PatchJob | None:
 def _start(draft: Draft, facts: Facts) -> Action:
     trial, access, last_job = draft.trial, facts.access, draft.status.job
     number = draft.next_attempt_number
-    names = (job_name(trial, number, access.profile, template_of(trial)), plainest_name(trial, number))
+    template = template_of(trial) if access.profile.name_suffixes else {}
+    names = (job_name(trial, number, access.profile, template), plainest_name(trial, number))
 
     # A job may exist that status does not record: we crashed, or Katib made it.
     made = facts.last_state(names[0]) or facts.last_state(names[1])
@@ -60,10 +61,11 @@ def _start(draft: Draft, facts: Facts) -> Action:
 def _create(draft: Draft, facts: Facts, names: tuple[str, str]) -> Action:
     """The second name is for when the server objects to the first."""
     trial, profile = draft.trial, facts.access.profile
+    attempts.check_before_first_job(trial, profile)
     for name in names:
         if holder := facts.learnt.jobs.get(name):
             return attempts.name_is_held(draft, holder)
-        manifest = job_manifest(trial, template_of(trial), profile, name)
+        manifest = job_manifest(trial, profile, name)
         request = CreateJobs((with_relay(manifest, trial, profile, facts.relay_image),))
         refusal = facts.learnt.refusal_of(request)
         if refusal is None or "metadata.name: Invalid value" not in refusal.message:

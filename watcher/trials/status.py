@@ -40,6 +40,10 @@ class Draft:
         return self.attempt.number + 1 if self.attempt else 1
 
     @property
+    def attempts_allowed(self) -> int:
+        return 1 + self.trial.spec.retry_limit + (self.status.internal or self.trial.internal).free_attempts
+
+    @property
     def job(self) -> JobRef | None:
         """The job of the attempt that has not ended."""
         return None if self.attempt and self.attempt.completion_time else self.status.job
@@ -57,6 +61,7 @@ class Draft:
 
     def begin_attempt(self, job: JobRef) -> None:
         attempt = Attempt(self.next_attempt_number, job.name, stamp(self.now))
+        self.set_internal(uid=self.trial.uid)
         self.set(job=job, attempts=(*self.status.attempts, attempt)[-limits.ATTEMPTS_KEPT :])
 
     def end_attempt(self, reason: Reason, message: str) -> None:

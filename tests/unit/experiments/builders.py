@@ -103,7 +103,7 @@ class World:
 
     def restart(self):
         self.experiment = read(self.document)
-        self.tracker = Tracker(self.experiment, lambda: list(self.cached.values()))
+        self.tracker = Tracker(self.experiment, list(self.cached.values()))
         self.engines, self.sent = {}, {}
 
     @property
@@ -144,7 +144,8 @@ class World:
 
     def plan(self):
         tracker = self.tracker
-        tracker.refresh(self.experiment)
+        trials = list(self.cached.values()) if tracker.needs_trials(self.experiment) else None
+        tracker.refresh(self.experiment, trials)
         return plan(self.experiment, tracker.ledger, tracker.design, tracker.proposals, tracker.invalid)
 
     def settle(self):

@@ -3,16 +3,20 @@
 import math
 import statistics
 from collections import Counter
+from itertools import islice
 
+import optuna
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.unit.experiments.builders import World, algorithm, categorical, double, integer, manifest, read
 from watcher.experiments.design import read_design
+from watcher.experiments.parameters import read_space
 from watcher.experiments.search import tpe
 from watcher.experiments.search.engine import Engine
 from watcher.experiments.search.protocol import Record, Setup
+from watcher.experiments.search.sampler import RandomSampler
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*has been deprecated in v4:FutureWarning")
 
@@ -202,3 +206,11 @@ def test_hyperband_promotes_the_best_at_any_parallelism(parallel):
 def test_failed_trials_do_not_block_a_rung():
     world = hyperband(3, maxTrialCount=13).run(lambda values: None if values["epochs"] == "1" else 1)
     assert Counter(budget for _, budget in world.points) == {"1": 9, "3": 3, "9": 1}
+
+
+def test_random_points_are_those_that_earlier_releases_drew_with_optuna():
+    setup = Setup("random", {}, read(manifest([double("x"), double("y")])).spec.parameters, seed=7)
+    sampler = RandomSampler(setup, read_space(setup.parameters))
+    study = optuna.create_study(sampler=optuna.samplers.RandomSampler(sampler.seed("random", 3)))
+    drawn = [[trial.suggest_float(name, 0, 1) for name in "xy"] for trial in (study.ask(), study.ask())]
+    assert list(islice(sampler.candidates(3, []), 2)) == drawn

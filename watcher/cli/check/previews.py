@@ -41,7 +41,7 @@ def rendered(review: Review) -> list[Json]:
         installed = assumed_installed(trial)
         resource = installed.resource(installed.versions[0])
         access = Access(review.profile(trial), installed, resource, synced=True)
-        action = decide(trial, Facts(access, relay_image=_STAND_IN_IMAGE), now=0)
+        action = decide(trial, Facts(access, relay_image=_STAND_IN_IMAGE, in_batches=False), now=0)
         assert isinstance(action, CreateJobs), action
         manifests += action.manifests
     return manifests

@@ -26,7 +26,7 @@ from watcher.experiments.yaml_template import parse_yaml_template
 from watcher.kinds import policy
 from watcher.kinds.catalog import InstalledKind
 from watcher.kinds.profiles import Profile, profile_of
-from watcher.trials.decide import check_trial
+from watcher.trials.validation import check_trial
 
 STAND_IN_UID = "00000000-0000-0000-0000-000000000000"
 _KINDS = {"configmap": "ConfigMap", "trial": TRIAL.kind, "experiment": EXPERIMENT.kind}

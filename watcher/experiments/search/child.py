@@ -1,6 +1,7 @@
 """The sampler process. It answers requests on its standard input, and exits when that closes."""
 
 import contextlib
+import importlib
 import os
 import queue
 import resource
@@ -75,6 +76,8 @@ def main(memory_bytes: int) -> NoReturn:
     lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(lines,), daemon=True).start()
     _confine(memory_bytes)
+    with contextlib.suppress(ImportError, MemoryError):  # an ask will meet that again, and report it
+        importlib.import_module("watcher.experiments.search.tpe")  # now, in case this process is a spare
     engines: dict[int, Engine] = {}
     while True:
         request = msgspec.json.decode(lines.get(), type=Request)

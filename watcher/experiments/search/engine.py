@@ -1,4 +1,4 @@
-"""One Experiment's search inside a sampler process: its history, and no point twice."""
+"""One Experiment's search: its history, and no point twice."""
 
 from itertools import chain
 
@@ -7,7 +7,6 @@ from watcher.experiments.coverage import Coverage
 from watcher.experiments.parameters import read_space
 from watcher.experiments.search.protocol import Record, Setup
 from watcher.experiments.search.sampler import RandomSampler, Result, Sampler, SobolSampler, Units
-from watcher.experiments.search.tpe import TpeSampler
 from watcher.experiments.space import Space
 
 
@@ -48,6 +47,8 @@ def _sampler(setup: Setup, space: Space) -> Sampler:
     """The heavy libraries are imported only for the algorithm that needs them."""
     match setup.algorithm:
         case "tpe" | "multivariate-tpe":
+            from watcher.experiments.search.tpe import TpeSampler
+
             return TpeSampler(setup, space)
         case "sobol":
             return SobolSampler(setup, space)

@@ -1,7 +1,8 @@
-"""The sampler processes, as the service sees them.
+"""The sampler processes, as the controller sees them.
 
 One process serves all Experiments while its answers come quickly. Another starts only when a slow ask
-would keep others waiting. Each exits after a while without work.
+would keep others waiting. Namespaces take turns, and one gets a further process only while it holds fewer
+than are free. Each process exits after a while without work.
 """
 
 import asyncio
@@ -11,7 +12,7 @@ import os
 import sys
 import time
 from dataclasses import dataclass, field
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import msgspec
 
@@ -19,11 +20,12 @@ from watcher.api import limits
 from watcher.api.experiment import Point
 from watcher.experiments.search.protocol import Record, Reply, Request, Setup
 
-_MOST_PROCESSES = 3
-_PATIENCE_SECONDS = 3.0
+_MOST_PROCESSES = 4
+_PATIENCE_SECONDS = 3.0  # with a process that works for the same namespace
+_PATIENCE_WITH_OTHERS_SECONDS = 0.25
 _IDLE_SECONDS = 120.0
 _LONGEST_REPLY = 64 * 1024 * 1024
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _ids = itertools.count()
 
 
@@ -36,6 +38,7 @@ class Journal:
     """All that a sampler needs to know of one search. Each process is sent the part that it lacks."""
 
     setup: Setup
+    namespace: str = ""
     records: list[Record] = field(default_factory=list)
     id: int = field(default_factory=lambda: next(_ids))
 
@@ -43,19 +46,30 @@ class Journal:
 class _Child:
     def __init__(self, memory_bytes: int) -> None:
         self.busy_since: float | None = None
+        self.namespace = ""  # for which it is busy
         self.sent: WeakKeyDictionary[Journal, int] = WeakKeyDictionary()  # how many records the process has
         self.idle_timer: asyncio.TimerHandle | None = None
         self._memory_bytes = memory_bytes
+        self._starting = asyncio.Lock()
         self._process: asyncio.subprocess.Process | None = None
 
     @property
     def pid(self) -> int | None:
         return self._process.pid if self._process and self._process.returncode is None else None
 
+    async def start(self) -> None:
+        async with self._starting:
+            if self.pid is None:
+                self.stop()
+                self._process = await self._spawn()
+
+    def stop_when_idle(self) -> None:
+        if self.idle_timer:
+            self.idle_timer.cancel()
+        self.idle_timer = asyncio.get_running_loop().call_later(_IDLE_SECONDS, self.stop)
+
     async def ask(self, journal: Journal, wanted: list[tuple[int, str]]) -> Reply:
-        if self.pid is None:
-            self.stop()
-            self._process = await self._spawn()
+        await self.start()
         process = self._process
         assert process and process.stdin and process.stdout
         sent = self.sent.get(journal)
@@ -86,7 +100,7 @@ class _Child:
             *("-P", "-m", "watcher.experiments.search.child", str(self._memory_bytes)),
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
-            env={**os.environ, **_ONE_THREAD, "PYTHONPATH": os.pathsep.join(sys.path)},
+            env={**os.environ, **ONE_THREAD, "PYTHONPATH": os.pathsep.join(sys.path)},
             limit=_LONGEST_REPLY,
             start_new_session=True,  # Ctrl-C is for the service
         )
@@ -98,7 +112,7 @@ class SamplerPool:
     ) -> None:
         self._seconds = seconds
         self._children = [_Child(memory_bytes) for _ in range(_MOST_PROCESSES)]
-        self._line = asyncio.Lock()  # first come, first served
+        self._lines: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()  # by namespace
         self._freed = asyncio.Event()
 
     @property
@@ -107,7 +121,7 @@ class SamplerPool:
 
     async def ask(self, journal: Journal, wanted: list[tuple[int, str]]) -> list[Point]:
         """Points for the first of the wanted Trials; at least one."""
-        child = await self._take()
+        child = await self._take(journal.namespace)
         try:
             reply = await self._exchange(child, journal, wanted)
         except BaseException:
@@ -115,8 +129,9 @@ class SamplerPool:
             raise
         finally:
             child.busy_since = None
-            child.idle_timer = asyncio.get_running_loop().call_later(_IDLE_SECONDS, child.stop)
+            child.stop_when_idle()
             self._freed.set()
+            self._freed.clear()
         if reply.error:
             child.sent.pop(journal, None)
             raise SearchError(reply.error)
@@ -139,21 +154,39 @@ class SamplerPool:
         except (OSError, ValueError) as error:
             raise SearchError(f"the sampler process cannot be used: {error}") from error
 
-    async def _take(self) -> _Child:
-        async with self._line:
-            while (child := self._free_child()) is None:
-                self._freed.clear()
+    async def _take(self, namespace: str) -> _Child:
+        """Only the first in each namespace's line waits for a process, so the namespaces take turns."""
+        async with self._lines.setdefault(namespace, asyncio.Lock()):
+            while (child := self._free_child(namespace)) is None:
+                await self._keep_one_ready()
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(self._freed.wait(), _PATIENCE_SECONDS / 4)
-            child.busy_since = time.monotonic()
+                    async with asyncio.timeout(_PATIENCE_WITH_OTHERS_SECONDS):
+                        await self._freed.wait()
+            child.busy_since, child.namespace = time.monotonic(), namespace
             if child.idle_timer:
                 child.idle_timer.cancel()
             return child
 
-    def _free_child(self) -> _Child | None:
+    def _free_child(self, namespace: str) -> _Child | None:
+        free = [child for child in self._children if child.busy_since is None]
+        own = [child for child in self._children if child not in free and child.namespace == namespace]
+        if len(own) >= len(free):
+            return None
         for child in self._children:
             if child.busy_since is None:
                 return child
-            if time.monotonic() - child.busy_since < _PATIENCE_SECONDS:
+            patience = _PATIENCE_SECONDS if child in own else _PATIENCE_WITH_OTHERS_SECONDS
+            if time.monotonic() - child.busy_since < patience:
                 return None
         return None
+
+    async def _keep_one_ready(self) -> None:
+        """While asks are slow, start the next process, so that no namespace waits for its imports."""
+        longest = max(
+            (time.monotonic() - each.busy_since for each in self._children if each.busy_since), default=0
+        )
+        spare = next((child for child in self._children if child.busy_since is None), None)
+        if spare and spare.pid is None and longest > _PATIENCE_SECONDS:
+            spare.stop_when_idle()
+            with contextlib.suppress(OSError):  # the ask that needs it will report that
+                await spare.start()

@@ -4,16 +4,12 @@ import hashlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import optuna
-from optuna.distributions import FloatDistribution
+import numpy
 
 from watcher.experiments.search.protocol import Setup
 from watcher.experiments.space import Space
 
 Units = list[float]
-UNIT = FloatDistribution(0, 1)
-
-optuna.logging.set_verbosity(optuna.logging.ERROR)
 
 
 class Result(NamedTuple):
@@ -46,18 +42,12 @@ class Sampler:
 class RandomSampler(Sampler):
     _DRAWS = 20
 
-    def __init__(self, setup: Setup, space: Space) -> None:
-        super().__init__(setup, space)
-        self._study = optuna.create_study()
-        self._trial = optuna.trial.create_trial(state=optuna.trial.TrialState.RUNNING)
-
     def candidates(self, index: int, running: list[Units]) -> Iterator[Units]:
-        sampler = optuna.samplers.RandomSampler(self.seed("random", index))
+        generator = numpy.random.RandomState(
+            self.seed("random", index)
+        )  # NumPy never changes this one's stream
         for _ in range(self._DRAWS):
-            yield [
-                sampler.sample_independent(self._study, self._trial, parameter.name, UNIT)
-                for parameter in self.space.parameters
-            ]
+            yield generator.random_sample(len(self.space.parameters)).tolist()
 
 
 class SobolSampler(Sampler):

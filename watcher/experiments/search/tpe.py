@@ -5,17 +5,20 @@ from collections.abc import Iterator
 from typing import Any
 
 import optuna
-from optuna.distributions import BaseDistribution, CategoricalDistribution
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
 from optuna.trial import TrialState
 
 from watcher.experiments.search.protocol import Setup
-from watcher.experiments.search.sampler import UNIT, Result, Sampler, Units, thinned
+from watcher.experiments.search.sampler import Result, Sampler, Units, thinned
 from watcher.experiments.space import Choice, Space
 
 _MOST_RESULTS = 800
 _MOST_RUNNING = 100
 _MOST_GOOD = 25
 _DRAWS = 3
+_UNIT = FloatDistribution(0, 1)
+
+optuna.logging.set_verbosity(optuna.logging.ERROR)
 
 
 class TpeSampler(Sampler):
@@ -24,7 +27,7 @@ class TpeSampler(Sampler):
         self._distributions: dict[str, BaseDistribution] = {
             parameter.name: CategoricalDistribution(range(parameter.size))
             if isinstance(parameter, Choice)
-            else UNIT
+            else _UNIT
             for parameter in space.parameters
         }
         self._results: list[Result] = []

@@ -37,6 +37,7 @@ class Event(Enum):
     SILENT = auto()  # we have stopped waiting for more
     NO_LOG = auto()  # the node says that it has no such log
     FAILED = auto()  # any other error
+    NO_ROOM = auto()  # we have too many logs open to ask for this one
     RESUMED = auto()  # the pause is over
     POD_FOUND = auto()
     POD_GONE = auto()

@@ -5,18 +5,18 @@ import random
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from watcher.api.conditions import Obstacle
 from watcher.kube import backoff
-from watcher.kube.client import Client
 from watcher.kube.errors import ApiError, PassingError
 from watcher.kube.resource import PODS
 from watcher.results.logs.cursor import LogAnswer
 from watcher.results.logs.machine import Event, ReadingMachine, Stage, State
 from watcher.results.logs.recorder import Recorder
-from watcher.results.logs.turns import SLICE_BYTES, Turns
 from watcher.results.parsing.lines import Piece
 from watcher.results.pods import messages
+from watcher.results.pods.job_pods import Services
 from watcher.results.pods.state import Pod, read_pod
 from watcher.results.series import Flag
 from watcher.telemetry import metrics
@@ -27,6 +27,7 @@ _LAST_WORDS_SECONDS = 5.0  # how long an open stream may be silent once its cont
 _ANSWER_SECONDS = 60.0
 _STATUS_LAG_SECONDS = 1.0  # from the end of a stream until the pod's status tells why
 _GRACE_SECONDS = 3.0  # failures shorter than this are not worth telling anyone
+_SLICE_BYTES = 16 * 1024  # parsed in one turn
 _RECENT_PIECES = 40
 _RECENT_BYTES = 4096
 
@@ -36,8 +37,7 @@ class LogReader:
 
     def __init__(
         self,
-        client: Client,
-        turns: Turns,
+        services: Services,
         recorder: Recorder,
         run: str,
         pod: Pod,
@@ -48,8 +48,9 @@ class LogReader:
         self.container = container
         self.obstacle: Obstacle | None = None
         self.recent = b""  # the end of what was read
-        self._client = client
-        self._turns = turns
+        self._client = services.client
+        self._streams = services.streams
+        self._turns = services.turns
         self._recorder = recorder
         self._run = run
         self._on_news = on_news
@@ -90,7 +91,13 @@ class LogReader:
             return await self._pause()
         self._stage_moved.clear()
         try:
-            return await (self._check_pod() if state is State.CHECKING_POD else self._read())
+            if state is State.CHECKING_POD:
+                return await self._check_pod()
+            if not self._streams.has_room(self.pod.namespace, is_followed=state is State.FOLLOWING):
+                self._show(messages.no_room(self.pod, self._streams.most))
+                return Event.NO_ROOM
+            with self._streams.held(self.pod.namespace):
+                return await self._read()
         except TimeoutError:
             if state is State.DRAINING:
                 self._report(PassingError(0, "the node does not answer"))
@@ -168,12 +175,16 @@ class LogReader:
         return Event.EMPTY
 
     async def _digest(self, answer: LogAnswer, chunk: bytes, is_tail: bool) -> None:
+        """A log that waits for its turn is not read from the network, which bounds its memory too."""
+
+        def feed(part: bytes) -> None:
+            self._record(answer.feed(part))
+            if answer.starts_too_late and not is_tail:
+                self._flag_gap(Flag.ROTATED)
+
         metrics.LOG_BYTES.inc(len(chunk))
-        for start in range(0, len(chunk), SLICE_BYTES):
-            async with self._turns.turn():
-                self._record(answer.feed(chunk[start : start + SLICE_BYTES]))
-                if answer.starts_too_late and not is_tail:
-                    self._flag_gap(Flag.ROTATED)
+        for start in range(0, len(chunk), _SLICE_BYTES):
+            await self._turns.run(self.pod.namespace, partial(feed, chunk[start : start + _SLICE_BYTES]))
 
     def _record(self, pieces: list[Piece]) -> None:
         if not pieces:
@@ -188,11 +199,13 @@ class LogReader:
         now = time.monotonic()
         self._failing_since = self._failing_since or now
         if error.code == 403 or now - self._failing_since >= _GRACE_SECONDS:
-            obstacle = messages.log_obstacle(self.pod, error)
-            # The text of an error may differ each time, and each change would be a write.
-            if self.obstacle is None or self.obstacle.reason != obstacle.reason:
-                self.obstacle = obstacle
-                self._on_news()
+            self._show(messages.log_obstacle(self.pod, error))
+
+    def _show(self, obstacle: Obstacle) -> None:
+        # The text of an error may differ each time, and each change would be a write.
+        if self.obstacle is None or self.obstacle.reason != obstacle.reason:
+            self.obstacle = obstacle
+            self._on_news()
 
     def _flag_gap(self, flag: Flag) -> None:
         if self._recorder.series.flag(flag):

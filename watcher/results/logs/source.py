@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -13,7 +14,6 @@ from watcher.results.changes import Changes
 from watcher.results.logs.machine import Stage
 from watcher.results.logs.reader import LogReader
 from watcher.results.logs.recorder import Recorder
-from watcher.results.logs.turns import Turns
 from watcher.results.pods import messages
 from watcher.results.pods.job_pods import JobPods, Remembered, Services, short_uid
 from watcher.results.pods.state import Container, Life, Pod
@@ -48,7 +48,6 @@ class LogSource:
     def __init__(
         self,
         services: Services,
-        turns: Turns,
         target: Target,
         pods: JobPods,
         recorder: Recorder,
@@ -57,7 +56,6 @@ class LogSource:
         on_values: Callable[[], None],
     ) -> None:
         self._services = services
-        self._turns = turns
         self._target = target
         self._pods = pods
         self._recorder = recorder
@@ -190,10 +188,8 @@ class LogSource:
         """Not at once, so that the pods of one list are all known, and are read in the order they started."""
         if self._starter:
             self._starter.cancel()
-        loop = asyncio.get_running_loop()
-        self._starter = (
-            loop.call_later(seconds, self._start_readers) if seconds else loop.call_soon(self._start_readers)
-        )
+        loop, start = asyncio.get_running_loop(), partial(self._services.tasks.call, self._start_readers)
+        self._starter = loop.call_later(seconds, start) if seconds else loop.call_soon(start)
 
     def _start_readers(self) -> None:
         now = asyncio.get_running_loop().time()
@@ -208,9 +204,8 @@ class LogSource:
                 self._start_readers_soon(wait)
                 continue
             del self._unread[run]
-            client = self._services.client
-            reader = LogReader(client, self._turns, self._recorder, run, pod, container.name, self._on_news)
-            task = self._services.health.spawn(f"log of {pod.namespace}/{pod.name}", self._read(run, reader))
+            reader = LogReader(self._services, self._recorder, run, pod, container.name, self._on_news)
+            task = self._services.tasks.spawn(f"log of {pod.namespace}/{pod.name}", self._read(run, reader))
             self._readings[run] = _Reading(reader, task)
             self._advance(run, container)
 

@@ -30,7 +30,7 @@ def format_of(objective: Objective, spec: MetricsCollector | None, path: str) ->
     spec = spec or MetricsCollector()
     kind = collectors.collector_kind(spec)
     _check_kind(kind, f"{path}.collector.kind")
-    names = _checked_names(objective)
+    names = checked_names(objective)
     if kind == collectors.PUSH:
         return RelayRecords(names, "the Push collector")
     source = spec.source
@@ -63,12 +63,14 @@ def _check_kind(kind: str, path: str) -> None:
         raise InvalidSpecError(f"{path}: {quoted(kind)} is not a collector{hint}; {_PRINT_INSTEAD}")
 
 
-def _checked_names(objective: Objective) -> tuple[str, ...]:
+def checked_names(objective: Objective) -> tuple[str, ...]:
     names = tuple(dict.fromkeys(objective.metric_names))
-    if len(names) > limits.METRICS:
+    if len(objective.metric_strategies) > limits.METRIC_ENTRIES:
+        raise InvalidSpecError("spec.objective.metricStrategies is too long: give each metric one entry")
+    if len(names) > limits.METRICS or len(objective.additional_metric_names) > limits.METRIC_ENTRIES:
         raise InvalidSpecError(
             f"spec.objective.additionalMetricNames: at most {limits.METRICS} metrics can be collected, "
-            f"and {len(names)} are declared; remove some"
+            f"and {len(objective.metric_names)} are declared; remove some"
         )
     fields = dict.fromkeys(names, "additionalMetricNames") | {names[0]: "objectiveMetricName"}
     if objective.step_metric_name:

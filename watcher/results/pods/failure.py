@@ -148,7 +148,7 @@ class FailureFinder:
 
     def _start_fetching(self) -> None:
         if self._fetching is None and self._needs_fetching():
-            self._fetching = self._services.health.spawn("log of a failed pod", self._fetch())
+            self._fetching = self._services.tasks.spawn("log of a failed pod", self._fetch())
 
     def _needs_fetching(self) -> bool:
         """Also once more after a restart, which may have come before the first request and spoilt it."""
@@ -172,10 +172,12 @@ class FailureFinder:
         query = [("container", suspect.container), ("tailLines", str(lines))]
         if suspect.is_previous:
             query.append(("previous", "true"))
-        log = b""
-        async with client.transport.stream(PODS.path(*pod.key, "log"), query, _ANSWER_SECONDS) as chunks:
-            async for chunk in chunks:
-                log = (log + chunk)[-_KEPT_BYTES:]
+        log, streams = b"", self._services.streams
+        await streams.room_for_last_read()
+        with streams.held(pod.namespace):
+            async with client.transport.stream(PODS.path(*pod.key, "log"), query, _ANSWER_SECONDS) as chunks:
+                async for chunk in chunks:
+                    log = (log + chunk)[-_KEPT_BYTES:]
         if log.startswith(b"unable to retrieve container logs"):  # the kubelet's words, with status 200
             return ""
         # A log is asked for by name, and another pod may have taken that.

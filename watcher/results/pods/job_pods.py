@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Collection
+from functools import partial
 from typing import NamedTuple, Protocol
 
 from watcher.api.conditions import Obstacle
@@ -11,13 +12,15 @@ from watcher.kube.client import Client
 from watcher.kube.errors import ApiError
 from watcher.kube.informer import Informer
 from watcher.kube.resource import PODS
+from watcher.kube.turns import Turns
 from watcher.kube.watch import Selection, list_pages
 from watcher.results.changes import Changes
 from watcher.results.pods import messages
 from watcher.results.pods.owners import Owners
 from watcher.results.pods.state import Pod, read_pod
 from watcher.results.pods.target import Target
-from watcher.telemetry.probes import Health
+from watcher.results.streams import Streams
+from watcher.results.tasks import Tasks
 
 _UID_CHARACTERS = 13  # tells one Trial's pods apart, and keeps status small
 _CACHE_LAG_SECONDS = 2.0
@@ -28,11 +31,13 @@ def short_uid(pod: Pod) -> str:
 
 
 class Services(NamedTuple):
-    """What the results of all Trials share."""
+    """What the parts of one attempt's results work with. All but `tasks` are shared among Trials."""
 
     client: Client
-    health: Health
     owners: Owners
+    streams: Streams
+    turns: Turns
+    tasks: Tasks
 
 
 class Remembered(NamedTuple):
@@ -107,7 +112,7 @@ class JobPods:
         self._others[pod.uid] = pod
         if self._listener.is_of_interest(pod):
             self._to_prove[pod.uid] = pod
-            self._proving = self._proving or self._services.health.spawn("owners of pods", self._prove_all())
+            self._proving = self._proving or self._services.tasks.spawn("owners of pods", self._prove_all())
 
     def pod_went(self, pod: Pod) -> None:
         """A pod that waits for its proof goes on waiting: it may be the one that failed."""
@@ -160,7 +165,7 @@ class JobPods:
         try:
             async for page in list_pages(self._services.client.transport, selection):
                 for raw in page.items or ():
-                    take(read_pod(raw))
+                    take(await self._services.turns.run(target.namespace, partial(read_pod, raw), len(raw)))
             self._list_problem = None
         except ApiError as error:
             self._list_problem = self._list_problem or messages.pods_obstacle(error)

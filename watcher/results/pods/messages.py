@@ -28,6 +28,14 @@ def log_obstacle(pod: Pod, error: ApiError) -> Obstacle:
     return _obstacle(f"the log of pod {pod.name}", error, "get on pods and pods/log")
 
 
+def no_room(pod: Pod, most_streams: int) -> Obstacle:
+    return Obstacle(
+        Reason.LOGS_UNAVAILABLE,
+        f"The log of pod {pod.name} waits for its turn, as the controller can keep only {most_streams} logs "
+        "open; raise its container's hard limit on open files.",
+    )
+
+
 def pods_obstacle(error: ApiError) -> Obstacle:
     return _obstacle("the job's pods", error, "list and watch on pods")
 

@@ -49,7 +49,11 @@ class Owners:
     async def _controller_of(self, namespace: str, owner: Owner) -> Owner | None:
         key = (namespace, owner)
         if key not in self._controllers:
-            self._controllers[key] = self._health.spawn("owner look-up", self._read(namespace, owner))
+
+            def forget(_: Exception) -> None:  # each Trial that waits for the answer gets the exception
+                self._controllers.pop(key, None)
+
+            self._controllers[key] = self._health.spawn("owner look-up", self._read(namespace, owner), forget)
             if len(self._controllers) > _REMEMBERED:
                 self._controllers.popitem(last=False)
         self._controllers.move_to_end(key)

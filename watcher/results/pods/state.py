@@ -94,8 +94,9 @@ class Pod(Identified, frozen=True):
         if not any(container.exit for container in self.containers):
             return self
         containers = []
+        by_name = {each.name: each for each in earlier.containers} if earlier else {}
         for container in self.containers:
-            before = earlier.container(container.name) if earlier else None
+            before = by_name.get(container.name)
             ending = container.exit
             if ending and before and before.exit and before.restarts == container.restarts:
                 ending = replace(ending, stopped_by=before.exit.stopped_by)  # the first verdict stands
