@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 EXTRAS := events,local,push,report,search,dev,bench
 
-.PHONY: demo test faults e2e bench bench-large soak lint clean
+.PHONY: demo test faults e2e bench bench-large bench-tenants soak lint clean
 
 demo: $(READY)
 	$(BIN)/trial-watcher demo
@@ -31,6 +31,9 @@ bench: $(READY)
 
 bench-large: $(READY)
 	$(BIN)/python -m benchmarks large $(ARGS)
+
+bench-tenants: $(READY)
+	$(BIN)/python -m benchmarks tenants $(ARGS)
 
 soak: $(READY)
 	$(BIN)/python -m benchmarks soak $(ARGS)

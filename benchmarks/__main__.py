@@ -14,7 +14,7 @@ from rich.console import Console
 from rich.table import Table
 
 from benchmarks.api import BenchmarkError
-from benchmarks.measures import experiments, footprint, kinds, logs, soak, speed
+from benchmarks.measures import experiments, footprint, kinds, logs, neighbours, soak, speed, worst_objects
 from benchmarks.rig import FLOOR, KOPF, WATCHER
 from benchmarks.run import Run
 from watcher.local.errors import LocalClusterError
@@ -33,8 +33,9 @@ _LARGE = {
     "many-experiments": experiments.many_experiments,
     "log-streams": logs.log_streams,
 }
-_MEASURES = {**_MAIN, **_LARGE, "soak": soak.soak}
-_SETS = {"main": list(_MAIN), "large": list(_LARGE)}
+_TENANTS = {"worst-objects": worst_objects.worst_objects, "neighbours": neighbours.neighbours}
+_MEASURES = {**_MAIN, **_LARGE, **_TENANTS, "soak": soak.soak}
+_SETS = {"main": list(_MAIN), "large": list(_LARGE), "tenants": list(_TENANTS)}
 
 
 @click.command(context_settings={"show_default": True, "help_option_names": ["-h", "--help"]})

@@ -118,6 +118,10 @@ class Api:
         listed = msgspec.json.decode(await self.send("GET", f"{kind.path()}?limit=1"), type=Item)
         return listed.metadata.resource_version
 
+    async def count(self, kind: Kind) -> int:
+        page = msgspec.json.decode(await self.send("GET", f"{kind.path()}?limit=1"))
+        return len(page["items"]) + int(page["metadata"].get("remainingItemCount") or 0)
+
     async def watch(self, kind: Kind, version: str) -> AsyncIterator[tuple[str, Item]]:
         """Every change after `version`, in all namespaces."""
         while True:

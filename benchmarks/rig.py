@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import manifests
+from benchmarks import hindrances, manifests
 from benchmarks.api import CRD, Api, Json, Kind, until
 from benchmarks.process import Process
 from watcher.local.cluster import LocalCluster
@@ -31,6 +31,7 @@ _AUDIT_POLICY = {
 class Rig:
     def __init__(self, cluster: LocalCluster, api: Api, token: str, profiles: Path | None) -> None:
         self.api = api
+        self.account = ("default", _ACCOUNT)
         self.folder = cluster.directory
         self._cluster = cluster
         self._token = token
@@ -120,17 +121,18 @@ class Rig:
 
 
 @asynccontextmanager
-async def fresh_rig(profiles: Path | None, *, node: bool = False) -> AsyncIterator[Rig]:
+async def fresh_rig(profiles: Path | None, *, node: bool, limit_events: bool) -> AsyncIterator[Rig]:
     """There is no controller manager: the driver stands in for the Job controller."""
     with tempfile.TemporaryDirectory(prefix="trial-watcher-bench-") as name:
         folder = Path(name)
         (folder / "audit.json").write_text(json.dumps(_AUDIT_POLICY))
-        audit = [
+        flags = [
             f"--audit-policy-file={folder / 'audit.json'}",
             f"--audit-log-path={folder / 'audit.log'}",
             "--audit-log-maxsize=10000",
+            *(hindrances.event_rate_limit(folder) if limit_events else ()),
         ]
-        with LocalCluster(folder, node=node, controllers=False, apiserver_args=audit) as cluster:
+        with LocalCluster(folder, node=node, controllers=False, apiserver_args=flags) as cluster:
             cluster.install_crds()
             async with Api(cluster.server, str(cluster.ca_file), cluster.admin_token) as api:
                 yield Rig(cluster, api, await _controller_token(api), profiles)

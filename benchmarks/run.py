@@ -27,9 +27,9 @@ class Run:
             return [WATCHER]
         return [WATCHER, FLOOR, KOPF] if floor else [WATCHER, KOPF]
 
-    def rig(self, *, node: bool = False) -> AbstractAsyncContextManager[Rig]:
+    def rig(self, *, node: bool = False, limit_events: bool = False) -> AbstractAsyncContextManager[Rig]:
         self.loads.append(os.getloadavg()[0])
-        return fresh_rig(self.profiles, node=node)
+        return fresh_rig(self.profiles, node=node, limit_events=limit_events)
 
     def report(self, row: str, value: str, controller: str = WATCHER) -> None:
         self.rows.setdefault(row, {})[controller] = value

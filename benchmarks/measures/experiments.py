@@ -45,9 +45,11 @@ async def _measure(run: Run, experiments: list[Key], trials_each: int) -> None:
         await process.settle()
 
         peak, samplers = process.peak_megabytes, _sampler_megabytes(process)
+        requests = rig.work_requests()
         rows = {
             "Trials a second": f"{total / seconds:.0f}",
-            "requests per Trial": f"{rig.work_requests().total() / total:.1f}",
+            "requests per Trial": f"{requests.total() / total:.2f}",
+            "lists of pods in all": f"{requests['list', 'pods']}",
             "CPU per Trial, ms": f"{1000 * (cpu_at[-1] - cpu_at[0]) / total:.1f}",
             "peak memory; sampler's memory, MB": f"{peak:.0f}; {samplers:.0f}",
         }

@@ -36,6 +36,9 @@ async def throughput(run: Run) -> None:
             shares = [rate / floor.rate for rate, floor in zip(rates, rounds[FLOOR], strict=True)]
             run.report("  as a share of the floor", spread(shares, 2), name)
         run.report("Controller CPU per Trial, ms", spread(cpu, 1), name)
+        if FLOOR in rounds:
+            ratios = [spent / floor.cpu_ms for spent, floor in zip(cpu, rounds[FLOOR], strict=True)]
+            run.report("  as a multiple of the floor's", spread(ratios, 1), name)
         run.report("API server and etcd CPU per Trial, ms", spread(server_cpu, 1), name)
 
 
