@@ -84,11 +84,15 @@ class Health:
 
 class _Server(ThreadingHTTPServer):
     def __init__(self, host: str, port: int, health: Health) -> None:
+        if not host and socket.has_dualstack_ipv6():
+            host = "::"
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         self.health = health
         super().__init__((host, port), _Handler)
 
     def server_bind(self) -> None:
+        if self.address_family == socket.AF_INET6:  # so that "::" takes IPv4 too, whatever the host's default
+            self.socket.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, False)
         TCPServer.server_bind(self)  # HTTPServer's own would wait for a DNS look-up
 
     def handle_error(self, request: Any, client_address: Any) -> None:
