@@ -16,6 +16,7 @@ from watcher.experiments.controller import ExperimentController
 from watcher.experiments.restore import orphans_group
 from watcher.kinds.catalog import Catalog
 from watcher.kube import backoff
+from watcher.kube.access.target import Target
 from watcher.kube.client import Client, connect
 from watcher.kube.errors import PassingError, PermanentError
 from watcher.kube.events import EventRecorder
@@ -37,7 +38,7 @@ log = Log(__name__)
 
 @dataclass(frozen=True)
 class Options:
-    kubeconfig: str | None = None
+    target: Target
     scope: Scope = Scope()  # noqa: RUF009
     max_in_flight: int = 32
     lease: Key | None = None  # None runs without leader election
@@ -167,7 +168,7 @@ async def run_service(config: ConfigSource, options: Options, health: Health) ->
     metrics.REQUEST_LIMIT.set(options.max_in_flight)
     metrics.TASKS.set_function(lambda: len(asyncio.all_tasks(loop)))
     async with AsyncExitStack() as stack:
-        client = await stack.enter_async_context(connect(options.kubeconfig, options.max_in_flight))
+        client = await stack.enter_async_context(connect(options.target, options.max_in_flight))
         health.spawn("heartbeat", health.beat())
         guard = KatibGuard(client, health)
         guarding = health.spawn("Katib guard", guard.run())
@@ -176,7 +177,7 @@ async def run_service(config: ConfigSource, options: Options, health: Health) ->
         election = None
         if options.lease:
             lease_loop = await stack.enter_async_context(side_loop("lease"))
-            lease_client = await stack.enter_async_context(lease_loop.entered(connect(options.kubeconfig)))
+            lease_client = await stack.enter_async_context(lease_loop.entered(connect(options.target)))
             elector = Elector(lease_client, options.lease, options.scope)
             client.transport.before_write = elector.check
             stack.push_async_callback(lambda: lease_loop.run(elector.release()))

@@ -14,8 +14,10 @@ from tests.harness.waiting import eventually
 ROOT = Path(__file__).resolve().parents[2]
 
 
-def write_kubeconfig(path, server, user, ca_file=None):
+def write_kubeconfig(path, server, user, ca_file=None, settings=None):
+    """`settings` are more keys of the cluster's entry."""
     cluster = {"server": server, **({"certificate-authority": str(ca_file)} if ca_file else {})}
+    cluster |= settings or {}
     content = {
         "current-context": "test",
         "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
@@ -35,7 +37,8 @@ class Service:
         self.log_file = folder / "service.log"
         self._command = [
             *(sys.executable, *program, "run", "--listen=127.0.0.1:0", "--log-format=json"),
-            *(f"--kubeconfig={kubeconfig}", f"--config={config_file}", *arguments),
+            *([f"--kubeconfig={kubeconfig}"] if kubeconfig else []),
+            *(f"--config={config_file}", *arguments),
         ]
         self.process = None
 

@@ -14,6 +14,7 @@ from tests.harness.proxy import Linger, Refuse
 from tests.harness.service import write_kubeconfig
 from tests.harness.waiting import eventually
 from watcher.api.meta import Envelope, Identified, KindRef
+from watcher.kube.access.target import load_target
 from watcher.kube.client import connect
 from watcher.kube.errors import PassingError, PermanentError
 from watcher.kube.informer import Informer
@@ -31,8 +32,9 @@ async def until(probe):
 
 
 @pytest.fixture
-def kubeconfig(cluster, proxy, tmp_path):
-    return str(write_kubeconfig(tmp_path / "kubeconfig", proxy.url, {"token": cluster.admin_token}))
+def target(cluster, proxy, tmp_path):
+    kubeconfig = write_kubeconfig(tmp_path / "kubeconfig", proxy.url, {"token": cluster.admin_token})
+    return load_target(str(kubeconfig))
 
 
 @pytest.fixture
@@ -49,7 +51,7 @@ def manifest(widgets, space):
 
 
 @pytest.fixture
-def following(kubeconfig, resource, proxy):
+def following(target, resource, proxy):
     """Runs an informer, and gives it with the list of its changes."""
 
     @asynccontextmanager
@@ -59,7 +61,7 @@ def following(kubeconfig, resource, proxy):
         def changed(old, new):
             changes.append(("deleted" if new is None else "changed" if old else "added", (new or old).name))
 
-        async with connect(kubeconfig) as client:
+        async with connect(target) as client:
             informer = Informer(client, Selection(resource), identify, changed, **options)
             task = asyncio.create_task(informer.run())
             await informer.synced.wait()
@@ -71,9 +73,9 @@ def following(kubeconfig, resource, proxy):
     return follow
 
 
-def test_of_racing_creates_one_wins_and_none_updates(kubeconfig, resource, manifest, widgets):
+def test_of_racing_creates_one_wins_and_none_updates(target, resource, manifest, widgets):
     async def race():
-        async with connect(kubeconfig) as client:
+        async with connect(target) as client:
             creates = [client.create(resource, manifest("w", racer=number)) for number in range(10)]
             return await asyncio.gather(*creates, return_exceptions=True)
 
@@ -84,13 +86,13 @@ def test_of_racing_creates_one_wins_and_none_updates(kubeconfig, resource, manif
     assert widgets.get("w") == winner
 
 
-def test_no_write_reaches_a_namesake(kubeconfig, resource, manifest, widgets):
+def test_no_write_reaches_a_namesake(target, resource, manifest, widgets):
     gone = identify(json.dumps(widgets.create(manifest("w"))))
     widgets.delete("w")
     namesake = widgets.create(manifest("w"))
 
     async def write():
-        async with connect(kubeconfig) as client:
+        async with connect(target) as client:
             assert not await client.delete(resource, gone)
             with pytest.raises(PermanentError):
                 await client.patch(resource, gone, {"spec": {"suspend": True}})
@@ -102,9 +104,9 @@ def test_no_write_reaches_a_namesake(kubeconfig, resource, manifest, widgets):
     assert widgets.get("w") == namesake
 
 
-def test_an_absent_object_is_told_from_an_absent_version(kubeconfig, resource, space):
+def test_an_absent_object_is_told_from_an_absent_version(target, resource, space):
     async def read():
-        async with connect(kubeconfig) as client:
+        async with connect(target) as client:
             assert await client.get(resource, (space.name, "absent")) is None
             with pytest.raises(PermanentError):
                 await client.get(
@@ -114,7 +116,7 @@ def test_an_absent_object_is_told_from_an_absent_version(kubeconfig, resource, s
     asyncio.run(read())
 
 
-def test_retry_after_is_honoured_and_errors_are_not_repeated(kubeconfig, resource, manifest, proxy):
+def test_retry_after_is_honoured_and_errors_are_not_repeated(target, resource, manifest, proxy):
     times = []
 
     def throttle_once(seen):
@@ -122,7 +124,7 @@ def test_retry_after_is_honoured_and_errors_are_not_repeated(kubeconfig, resourc
         return Refuse(429, headers={"Retry-After": "1"}) if len(times) == 1 else None
 
     async def write():
-        async with connect(kubeconfig) as client:
+        async with connect(target) as client:
             proxy.fault = throttle_once
             await client.create(resource, manifest("w"))
             proxy.fault = lambda seen: Refuse(503)
@@ -134,7 +136,7 @@ def test_retry_after_is_honoured_and_errors_are_not_repeated(kubeconfig, resourc
     assert len(proxy.requests) == 3
 
 
-def test_no_more_requests_are_in_flight_than_allowed(kubeconfig, resource, manifest, proxy, widgets):
+def test_no_more_requests_are_in_flight_than_allowed(target, resource, manifest, proxy, widgets):
     all_slots_taken = threading.Barrier(3, timeout=30)
     in_flight, answered = [], []
 
@@ -147,7 +149,7 @@ def test_no_more_requests_are_in_flight_than_allowed(kubeconfig, resource, manif
         return Linger(answer_together)
 
     async def write():
-        async with connect(kubeconfig, max_in_flight=3) as client:
+        async with connect(target, max_in_flight=3) as client:
             await asyncio.gather(*(client.create(resource, manifest(f"w{n}")) for n in range(12)))
 
     proxy.fault = count
@@ -170,7 +172,7 @@ def test_a_rotated_token_is_picked_up(cluster, resource, space, tmp_path, source
     kubeconfig = write_kubeconfig(tmp_path / "kubeconfig", cluster.server, user, cluster.ca_file)
 
     async def read():
-        async with connect(str(kubeconfig)) as client:
+        async with connect(load_target(str(kubeconfig))) as client:
             with pytest.raises(PassingError, match="Unauthorized"):
                 await client.get(resource, (space.name, "w"))
             token.write_text(cluster.admin_token)

@@ -13,6 +13,7 @@ from tests.harness.service import write_kubeconfig
 from tests.harness.waiting import eventually
 from watcher.cli.run import command
 from watcher.kube import lease
+from watcher.kube.access.target import load_target
 from watcher.kube.client import connect
 from watcher.kube.errors import PassingError
 from watcher.kube.scope import Scope
@@ -191,7 +192,7 @@ def test_a_write_that_was_still_connecting_at_the_deadline_is_not_sent(
             return await create_connection(*arguments, **options)
 
         monkeypatch.setattr(loop, "create_connection", connect_too_slowly)
-        async with connect(str(kubeconfig)) as client:
+        async with connect(load_target(str(kubeconfig))) as client:
             client.transport.before_write = check
             with pytest.raises(PassingError, match="too late"):
                 await client.transport.send("DELETE", space.jobs.path)
@@ -205,7 +206,7 @@ def test_writes_are_allowed_only_until_the_deadline_and_a_broken_leader_lets_go(
     admin, space, leases, monkeypatch
 ):
     async def lead():
-        async with connect(str(admin.cluster.kubeconfig)) as client:
+        async with connect(load_target(str(admin.cluster.kubeconfig))) as client:
             elector = lease.Elector(client, ("trial-watcher", space.name), Scope())
             with pytest.raises(PassingError):
                 elector.check()

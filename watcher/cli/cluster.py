@@ -1,22 +1,22 @@
 """The cluster as a person reaches it: with their own credentials, and with errors that they can act on."""
 
-import os
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import click
 import msgspec
 import urllib3
-from kubernetes import client, config, dynamic
+from kubernetes import client, dynamic
 
 from watcher.api.meta import Key
 from watcher.api.model import Json, decode
-from watcher.api.text import did_you_mean, quoted, shorten
+from watcher.api.text import shorten
+from watcher.kube.access import CredentialsError
+from watcher.kube.access.login import Credential
+from watcher.kube.access.target import Target, load_target
 from watcher.kube.errors import ApiError, error_from
 from watcher.kube.resource import EXPERIMENTS, TRIALS, Resource
 
-_POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 PARALLEL_REQUESTS = 8
 _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 _CONNECT_SECONDS = 10
@@ -41,16 +41,48 @@ class _Page(msgspec.Struct):
     items: list[msgspec.Raw] | None = None
 
 
-class Cluster:
-    def __init__(self, kubeconfig: str | None, context: str | None, namespace: str | None) -> None:
-        configuration = client.Configuration()
-        usual_namespace = _load_credentials(configuration, kubeconfig, context)
+class _ApiClient(client.ApiClient):  # type: ignore[misc]
+    """Puts a target's current credential and its impersonation on each request."""
+
+    def __init__(self, target: Target) -> None:
+        configuration = target.configure(client.Configuration())
         configuration.retries = _RETRIES
         configuration.connection_pool_maxsize = PARALLEL_REQUESTS
-        self.namespace: str = namespace or usual_namespace or "default"
-        self.server: str = configuration.host
+        super().__init__(configuration)
+        self._target = target
+
+    def call_api(self, method: str, url: str, headers: dict[str, str], *more: Any, **options: Any) -> Any:
+        login = self._target.login
+
+        def send(credential: Credential) -> Any:
+            signed = urllib3.HTTPHeaderDict(headers)  # unlike the library's dict, it can repeat a header
+            for name, value in self._target.impersonation:
+                signed.add(name, value.encode().decode("latin-1"))  # so that it is sent as UTF-8
+            if credential.authorization:
+                signed["Authorization"] = credential.authorization
+            self.rest_client.pool_manager.connection_pool_kw["ssl_context"] = credential.tls
+            return client.ApiClient.call_api(self, method, url, signed, *more, **options)
+
+        response = send(credential := login.current())
+        if response.status == 401:
+            login.reject(credential)
+            if not login.is_current(credential):
+                response.read()
+                response = send(login.current())
+        return response
+
+
+class Cluster:
+    def __init__(self, kubeconfig: str | None, context: str | None, namespace: str | None) -> None:
+        try:
+            target = load_target(kubeconfig, context)
+            target.login.current()  # only the first load can fail
+        except CredentialsError as error:
+            raise ClusterError(str(error)) from None
+        self.namespace = namespace or target.namespace or "default"
+        self.server = target.server
         # The library's discovery is left out: it is slow, and its cache on disk never expires.
-        self._client = dynamic.DynamicClient(client.ApiClient(configuration), discoverer=lambda *_: None)
+        self._client = dynamic.DynamicClient(_ApiClient(target), discoverer=lambda *_: None)
 
     def request(
         self,
@@ -140,38 +172,3 @@ def _explained(error: ApiError, path: str) -> ClusterError:
                 return NotServedError(message, 404)
         return NotServedError(f"the cluster does not serve {path}", 404)
     return ClusterError(error.message, error.code)
-
-
-def _load_credentials(configuration: Any, kubeconfig: str | None, context: str | None) -> str:
-    """Looks where kubectl does, and returns the namespace that goes with the credentials."""
-    paths = kubeconfig or os.environ.get("KUBECONFIG") or str(Path.home() / ".kube" / "config")
-    has_file = any(path and Path(path).expanduser().exists() for path in paths.split(os.pathsep))
-    is_in_pod = "KUBERNETES_SERVICE_HOST" in os.environ and not kubeconfig and not context
-    if not has_file and not is_in_pod:
-        raise ClusterError(f"there is no kubeconfig at {paths}: pass --kubeconfig, or set KUBECONFIG")
-    try:
-        if not has_file:
-            config.load_incluster_config(configuration)
-            return _POD_NAMESPACE.read_text().strip()
-        return _load_kubeconfig(configuration, paths, context)
-    except ClusterError:
-        raise
-    except Exception as error:  # the loaders raise whatever their YAML, file and process calls do
-        source = f"kubeconfig {paths}" if has_file else "the pod's service account"
-        raise ClusterError(f"cannot load {source}: {error or type(error).__name__}") from None
-
-
-def _load_kubeconfig(configuration: Any, paths: str, context: str | None) -> str:
-    merger = config.kube_config.KubeConfigMerger(paths)
-    # As in kubectl, the first file that names a context wins. The library would take the last.
-    named = (content.get("current-context") for content in merger.config_files.values())
-    context = context or next(filter(None, named), None)
-    known = [entry["name"] for entry in merger.config.value["contexts"]]
-    if context not in known:
-        problem = "no current context"
-        if context:
-            problem = f"no context {quoted(context)}{did_you_mean(context, known)}"
-        raise ClusterError(f"kubeconfig {paths} has {problem}: pass --context with one of {known}")
-    loader = config.kube_config.KubeConfigLoader(merger.config, context, config_base_path=None)
-    loader.load_and_set(configuration)
-    return str(loader.current_context["context"].get("namespace") or "")

@@ -25,16 +25,21 @@ def check_namespace(context: click.Context, parameter: click.Parameter, value: s
     return value
 
 
-def cluster_options(command: F) -> F:
-    """Adds the arguments `kubeconfig`, `context` and `namespace`, for `connect`."""
+def kubeconfig_options(command: F) -> F:
+    """Adds the arguments `kubeconfig` and `context`."""
     kubeconfig = click.option(
         "--kubeconfig", type=click.Path(), help="Default: KUBECONFIG, else ~/.kube/config, else in-cluster."
     )
     context = click.option("--context", metavar="NAME", help="The kubeconfig's context to use.")
+    return kubeconfig(context(command))
+
+
+def cluster_options(command: F) -> F:
+    """Adds the arguments `kubeconfig`, `context` and `namespace`, for `connect`."""
     namespace = click.option(
         "--namespace", "-n", metavar="NS", callback=check_namespace, help="Default: the context's."
     )
-    return kubeconfig(context(namespace(command)))
+    return kubeconfig_options(namespace(command))
 
 
 all_namespaces_option = click.option("--all-namespaces", "-A", is_flag=True, help="Look in every namespace.")

@@ -9,6 +9,7 @@ import click
 
 from watcher import __version__
 from watcher.api.meta import DNS_LABEL, DNS_SUBDOMAIN, Key
+from watcher.cli.common import kubeconfig_options
 
 _DEFAULT_LEASE = ("trial-watcher", "trial-watcher")
 
@@ -39,9 +40,7 @@ def _lease(context: click.Context, parameter: click.Parameter, value: str | None
 
 
 @click.command("run", context_settings={"show_default": True})
-@click.option(
-    "--kubeconfig", metavar="FILE", help="Default: in-cluster, else KUBECONFIG, else ~/.kube/config."
-)
+@kubeconfig_options
 @click.option("--config", type=click.Path(path_type=Path), help="The config file; edits apply at once.")
 @click.option(
     "--listen",
@@ -78,6 +77,7 @@ def _lease(context: click.Context, parameter: click.Parameter, value: str | None
 @click.option("--log-level", type=click.Choice(["debug", "info", "warning", "error"]), default="info")
 def command(
     kubeconfig: str | None,
+    context: str | None,
     config: Path | None,
     listen: tuple[str, int],
     namespaces: tuple[str, ...],
@@ -94,7 +94,8 @@ def command(
     from watcher.cli.allocator import keep_large_buffers_off_the_heap
     from watcher.config.documents import DocumentError
     from watcher.config.reloading import ConfigSource
-    from watcher.kube.credentials import CredentialsError
+    from watcher.kube.access import CredentialsError
+    from watcher.kube.access.target import load_target
     from watcher.kube.scope import Scope
     from watcher.results.streams import raise_limit_on_open_files
     from watcher.service import KatibStartedError, LeadershipLostError, Options, run_service
@@ -108,11 +109,14 @@ def command(
     configure_logging(log_format, log_level)
     try:
         source = ConfigSource(config)
+        target = load_target(kubeconfig, context)
     except DocumentError as error:
         raise click.ClickException(f"config file {config}: {error}") from None
+    except CredentialsError as error:
+        raise click.ClickException(str(error)) from None
     if leader_elect and lease is None:
         lease = _DEFAULT_LEASE
-    options = Options(kubeconfig, Scope(namespaces), max_in_flight, lease, relay_image or "")
+    options = Options(target, Scope(namespaces), max_in_flight, lease, relay_image or "")
     health = Health()
     with ExitStack() as stack:
         try:
@@ -121,7 +125,7 @@ def command(
             raise click.ClickException(
                 f"cannot listen on {listen[0]}:{listen[1]}: {error.strerror}. Choose another with --listen."
             ) from None
-        Log(__name__).info("starting", version=__version__, host=listen[0], port=port)
+        Log(__name__).info("starting", version=__version__, host=listen[0], port=port, cluster=target.server)
         try:
             uvloop.run(run_service(source, options, health))
         except CredentialsError as error:

@@ -1,16 +1,19 @@
 """The verbs that we use, each with the precondition that makes it safe. Objects come back as JSON bytes."""
 
+import asyncio
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
 import msgspec
+from kubernetes.aio.client import Configuration
 
 from watcher.api.labels import FIELD_MANAGER
 from watcher.api.meta import Identified, Key
 from watcher.api.model import Json, decode
-from watcher.kube.credentials import Credentials, CredentialsError
+from watcher.kube.access.target import Target
+from watcher.kube.credentials import Credentials
 from watcher.kube.errors import ApiError, PermanentError
 from watcher.kube.resource import Resource
 from watcher.kube.transport import Transport
@@ -117,13 +120,11 @@ class Client:
 
 
 @asynccontextmanager
-async def connect(kubeconfig: str | None = None, max_in_flight: int = 32) -> AsyncIterator[Client]:
-    credentials = Credentials(kubeconfig)
-    configuration = await credentials.load()
-    try:
-        transport = Transport(configuration, credentials, max_in_flight)
-    except OSError as error:
-        raise CredentialsError(f"cannot load the cluster's certificates: {error}") from error
+async def connect(target: Target, max_in_flight: int = 32) -> AsyncIterator[Client]:
+    """A client for the running event loop. Raises CredentialsError if the target's user cannot log in."""
+    configuration = target.configure(Configuration())
+    credentials = Credentials(target, configuration, await asyncio.to_thread(target.login.current))
+    transport = Transport(configuration, credentials, max_in_flight)
     try:
         yield Client(transport)
     finally:

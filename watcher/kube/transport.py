@@ -40,7 +40,7 @@ class Transport:
     def __init__(self, configuration: Any, credentials: Credentials, max_in_flight: int) -> None:
         configuration.connection_pool_maxsize = 0  # watches and logs each hold a connection
         configuration.client_session_kwargs = {
-            "request_class": _checked_request(lambda: self.before_write()),
+            "request_class": credentials.identified(_checked_request(lambda: self.before_write())),
             "trust_env": False,
             "read_bufsize": 2**16,
             "cookie_jar": aiohttp.DummyCookieJar(),

@@ -11,6 +11,7 @@ import ssl
 from contextlib import closing, suppress
 from pathlib import Path
 
+from watcher.kube.access.target import load_target
 from watcher.kube.client import connect
 from watcher.local.node.agent import Agent
 from watcher.local.node.log_server import LogServer
@@ -39,7 +40,7 @@ async def _serve(arguments: argparse.Namespace, reaper: Reaper) -> None:
     tls.verify_mode = ssl.CERT_REQUIRED
     tls.load_cert_chain(arguments.certificate, arguments.key)
 
-    async with connect(str(arguments.kubeconfig)) as client:
+    async with connect(load_target(str(arguments.kubeconfig))) as client:
         agent = Agent(client, arguments.pods, reaper)
         log_server = LogServer(agent.find_pod)
         try:
