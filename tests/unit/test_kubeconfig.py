@@ -133,6 +133,7 @@ ID_TOKEN = ".".join(base64.urlsafe_b64encode(part).decode().rstrip("=") for part
     [
         ({}, ""),
         ({"token": "t\n"}, "Bearer t"),
+        ({"token": "t", "tokenFile": "absent"}, "Bearer t"),
         ({"username": "me", "password": "pw"}, f"Basic {encoded('me:pw')}"),
         ({"auth-provider": {"name": "oidc", "config": {"id-token": ID_TOKEN}}}, f"Bearer {ID_TOKEN}"),
     ],

@@ -5,6 +5,7 @@ One `Login` serves every client of a target, on any thread, so that an exec plug
 
 import base64
 import math
+import os
 import ssl
 import threading
 import time
@@ -112,7 +113,7 @@ class Login:
 
 
 def _authorization(user: User) -> str:
-    if user.token_file:
+    if user.token_file and (not user.token or os.access(user.token_file, os.R_OK)):
         token = read_file("tokenFile", user.token_file).decode(errors="replace")
         return _bearer(token, f"the tokenFile {user.token_file}")
     if user.token:
