@@ -25,9 +25,10 @@ rules:
   - apiGroups: [kubeflow.org]
     resources: [trials]
     verbs: [get, list, watch, create, patch, delete]
+  # The only patch is to managedFields, when we take over a status that another controller wrote.
   - apiGroups: [kubeflow.org]
     resources: [experiments]
-    verbs: [get, list, watch]
+    verbs: [get, list, watch, patch]
   - apiGroups: [kubeflow.org]
     resources: [trials/status, experiments/status]
     verbs: [patch]
