@@ -69,6 +69,7 @@ def test_an_expired_token(whole_suite, new_run, admin, tmp_path):
     run.play()
 
 
+@pytest.mark.expects_403("* widgets")
 def test_rbac_revoked_and_restored(new_run, new_widgets, admin):
     group = new_widgets(grant=False).group
     role = admin.grant(group, "widgets")
@@ -109,6 +110,7 @@ def test_a_crd_that_flaps(new_run, new_widgets, admin):
     run.play()
 
 
+@pytest.mark.expects_403("patch pods")
 def test_a_quota_that_refuses_jobs(new_run):
     run = new_run("experiment")
     quotas = run.space.of("v1", "resourcequotas")

@@ -125,6 +125,13 @@ class Admin:
         path = "/api/v1/namespaces/trial-watcher/serviceaccounts/trial-watcher/token"
         return self.request("POST", path, {"spec": {"expirationSeconds": 7200, **spec}})["status"]["token"]
 
+    def viewer_token(self, namespace):
+        """Of an account that may read the namespace's Experiments and Trials, and nothing else."""
+        create = ("-n", namespace, "create")
+        role, account = "--clusterrole=trial-watcher-viewer", f"--serviceaccount={namespace}:default"
+        self.kubectl(*create, "rolebinding", "viewer", role, account)
+        return self.kubectl(*create, "token", "default").stdout.strip()
+
     def service_may(self, verb, group, resource, namespace=""):
         resource, _, subresource = resource.partition("/")
         attributes = {"verb": verb, "group": group, "resource": resource, "subresource": subresource}

@@ -5,6 +5,7 @@ import itertools
 import pytest
 
 from tests.harness.admin import Admin
+from tests.harness.audit import AuditLog
 from tests.harness.objects import Space, Widgets
 from tests.harness.proxy import Proxy
 from tests.harness.service import ROOT, Service, write_kubeconfig
@@ -24,10 +25,25 @@ def deploy(admin):
 
 
 @pytest.fixture(scope="session")
-def cluster(tmp_path_factory):
-    with LocalCluster(tmp_path_factory.mktemp("cluster")) as started:
+def audit_log(tmp_path_factory):
+    return AuditLog(tmp_path_factory.mktemp("audit"))
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory, audit_log):
+    with LocalCluster(tmp_path_factory.mktemp("cluster"), apiserver_args=audit_log.apiserver_args) as started:
         started.install_crds()
         yield started
+
+
+@pytest.fixture(autouse=True)
+def no_unexpected_403(request, audit_log):
+    """Fails a test in which the server refused a request that no `expects_403` mark declares."""
+    audit_log.start_afresh()
+    yield
+    expected = [pattern for mark in request.node.iter_markers("expects_403") for pattern in mark.args]
+    refused = audit_log.refusals(but=expected)
+    assert not refused, f"grant these in deploy/, or declare them with @pytest.mark.expects_403: {refused}"
 
 
 @pytest.fixture(scope="session")

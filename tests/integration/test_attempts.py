@@ -1,5 +1,7 @@
 """Retries, deadlines and stops."""
 
+import pytest
+
 from tests.harness.objects import batch_job, until_exists
 from tests.harness.waiting import eventually
 
@@ -114,6 +116,7 @@ def test_a_retry_outlasts_the_pods_of_a_job_that_someone_deleted(service, space,
     space.trials.reach("t", "TrialSucceeded")
 
 
+@pytest.mark.expects_403("delete widgets")
 def test_a_clean_up_that_is_refused_says_so(service, space, admin, new_widgets):
     widgets = new_widgets(grant=False)
     admin.grant(widgets.group, "widgets", ["get", "list", "watch", "create", "patch"])

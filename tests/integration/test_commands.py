@@ -165,6 +165,7 @@ def test_watch_redraws_a_terminal_and_heeds_no_color(service, space, where, tmp_
     assert b"Succeeded" in shown and b"\x1b[2K" in shown and b"\x1b[32m" not in shown
 
 
+@pytest.mark.expects_403("* widgets")
 def test_kinds_shows_what_is_lacking_and_its_role_mends_it(
     admin, service, space, new_widgets, where, tmp_path
 ):
@@ -200,15 +201,9 @@ def test_kinds_shows_what_is_lacking_and_its_role_mends_it(
     ]
 
 
+@pytest.mark.expects_403("get *", "list *", "create localsubjectaccessreviews")
 def test_a_user_with_few_rights_sees_what_they_may(admin, cluster, service, space, tmp_path):
-    kubectl = partial(admin.kubectl, "-n", space.name, "create")
-    kubectl(
-        "rolebinding",
-        "viewer",
-        "--clusterrole=trial-watcher-viewer",
-        f"--serviceaccount={space.name}:default",
-    )
-    user = {"token": kubectl("token", "default").stdout.strip()}
+    user = {"token": admin.viewer_token(space.name)}
     viewer = f"--kubeconfig={write_kubeconfig(tmp_path / 'viewer', cluster.server, user, cluster.ca_file)}"
     space.trials.add("t", job_with(nodeSelector={"gpu": "yes"}))
     space.trials.reach("t", "TrialRunning")

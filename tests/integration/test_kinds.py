@@ -87,6 +87,7 @@ def test_two_groups_share_a_kind_name(service, space, new_widgets):
 
 
 @pytest.mark.parametrize("granted", [[], ["get", "list", "watch"]], ids=["nothing", "read-only"])
+@pytest.mark.expects_403("* widgets")
 def test_rbac_says_no_and_later_yes(service, space, admin, new_widgets, granted):
     widgets = new_widgets(grant=False)
     if granted:

@@ -101,6 +101,8 @@ def test_the_printed_commands_hand_an_experiment_over_with_its_history(
     eventually(lambda: condition(space.experiments.get("tune"))["type"] == "Succeeded")
     status = space.experiments.get("tune")["status"]
     assert (status["trialsSucceeded"], status["currentOptimalTrial"]["bestTrialName"]) == (4, "tune-done")
+    writers = space.experiments.get("tune")["metadata"]["managedFields"]
+    assert [each["manager"] for each in writers if each.get("subresource") == "status"] == ["trial-watcher"]
     assert sorted(observed(each)["loss"][0] for each in space.trials.list()) == ["1", "2", "3", "4"]
     assert space.trials.get("tune-done")["metadata"]["finalizers"] == ["example.com/keep"]
     space.trials.patch("tune-done", {"metadata": {"finalizers": None}})
@@ -142,9 +144,10 @@ def test_the_service_stops_when_katib_takes_hold_of_a_trial(katib, start_service
     space.trials.patch("t", {"metadata": {"finalizers": None}})
 
 
+@pytest.mark.expects_403("get *", "list *", "patch experiments")
 def test_a_user_with_few_rights_learns_what_was_not_seen_or_done(admin, space, tmp_path):
     katibs_experiment(space, "tune")
-    user = {"token": admin.service_token()}  # which may read Experiments, but not edit them
+    user = {"token": admin.viewer_token(space.name)}
     kubeconfig = write_kubeconfig(tmp_path / "kubeconfig", admin.cluster.server, user, admin.cluster.ca_file)
     done = migrate("--kubeconfig", kubeconfig, "-n", space.name, "--apply")
     space.experiments.patch("tune", {"metadata": {"finalizers": None}})

@@ -82,6 +82,7 @@ def test_the_metrics_follow_the_conventions(promtool, start_service):
     assert service.stop() == 0
 
 
+@pytest.mark.expects_403("* widgets")
 def test_real_faults_raise_every_alert_and_every_panel_has_data(
     start_service, space, new_widgets, proxy, rule_file
 ):

@@ -1,5 +1,7 @@
 """Pod groups on real processes."""
 
+import pytest
+
 from tests.harness.objects import pod, until_exists
 from tests.harness.waiting import eventually
 
@@ -66,6 +68,7 @@ def test_members_are_replaced_until_the_budget_is_spent(service, space, tmp_path
     assert space.pods.names() == sorted([failing, second])  # retained, for their logs
 
 
+@pytest.mark.expects_403("patch pods")
 def test_a_quota_that_admits_only_some_members_is_named(service, space, tmp_path):
     quotas = space.of("v1", "resourcequotas")
     quotas.create({"metadata": {"name": "q"}, "spec": {"hard": {"pods": "1"}}})

@@ -275,6 +275,7 @@ def test_only_pods_whose_owners_lead_to_the_job_are_read(start_service, proxy, s
     ]
 
 
+@pytest.mark.expects_403("get widgets")
 def test_an_owner_that_may_not_be_read_is_a_wait_until_it_may(start_service, admin, space, new_widgets):
     widgets, middle = new_widgets(), new_widgets(grant=False)
     start_service(f"kinds: [{{kind: {widgets.kind}, jobNameLabel: widget}}]")

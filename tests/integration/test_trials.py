@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.harness.objects import TRIAL_UID, batch_job, condition, message, trial, until_exists
 from tests.harness.proxy import Cut, Linger
 from tests.harness.waiting import eventually
@@ -298,6 +300,7 @@ def test_edits_to_a_running_trial_that_cannot_apply_are_named(service, space, wi
     space.trials.reach("t", "TrialSucceeded")
 
 
+@pytest.mark.expects_403("patch jobs")
 def test_a_quota_holds_the_job_back_until_it_has_room(service, space):
     quotas = space.of("v1", "resourcequotas")
     quotas.create({"metadata": {"name": "q"}, "spec": {"hard": {"count/jobs.batch": "0"}}})
