@@ -125,6 +125,7 @@ def test_a_quota_that_refuses_jobs(new_run):
     run.play(after_first_write(lift_when_named))
 
 
+@pytest.mark.expects_403("create *", "patch pods", "patch jobs")
 def test_a_namespace_being_deleted(start_service, proxy, admin, new_space):
     doomed, spared = new_space(), new_space()
     service = start_service(through=proxy)
