@@ -150,6 +150,7 @@ def _check_settings(settings: KindSettings, path: str) -> None:
         "podTemplates": (settings.pod_templates, wildcard),
         "podLabels": (settings.pod_labels, (_MAP_PATH, "a dotted path, such as spec.podMetadata.labels")),
         "nameSuffixes": (settings.name_suffixes, wildcard),
+        "message": (settings.message, in_status),
         "statusMetrics": (settings.status_metrics, in_status),
         "succeededPods": (settings.succeeded_pods, in_status),
         "jobNameLabel": (settings.job_name_label, (_LABEL_NAME, "the name of a label")),

@@ -18,6 +18,8 @@ class KindSettings(Model, frozen=True):
     success: OneOrMore | None = None
     failure: OneOrMore | None = None
     suspended: OneOrMore | None = None
+    message: OneOrMore | None = None
+    resume_hint: Annotated[str, Meta(max_length=limits.HINT_CHARACTERS)] | None = None
     suspend: str | None = None
     suspend_ends_pods: bool | None = None
     suspend_requires: str | None = None

@@ -46,6 +46,8 @@ class Profile:
     success: Rules = _USUAL_SUCCESS
     failure: Rules = _USUAL_FAILURE
     suspended: tuple[str, ...] = ()
+    message: tuple[str, ...] = ()
+    resume_hint: str = ""
     suspend: str = ""
     suspend_ends_pods: bool = True
     suspend_requires: str = ""
@@ -98,7 +100,7 @@ def _values(settings: KindSettings, source: str) -> dict[str, Any]:
         for name, value in asdict(settings).items()
         if value is not None and name in KindSettings.__struct_fields__
     }
-    for name in given.keys() & {"suspended", "pod_templates", "pod_labels"}:
+    for name in given.keys() & {"suspended", "message", "pod_templates", "pod_labels"}:
         given[name] = as_tuple(given[name])
     for name in given.keys() & {"success", "failure"}:
         given[name] = Rules(as_tuple(given[name]), source)

@@ -102,6 +102,7 @@ kinds:
       - status.[@this].#(jobDeploymentStatus=="ValidationFailed")#
       - status.[@this].#(jobDeploymentStatus=="Complete")#|#(jobStatus=="STOPPED")#
       - status.[@this].#(jobDeploymentStatus=="Complete")#|#(jobStatus=="FAILED")#
+    message: [status.reason, status.message]
     suspend: spec.suspend
     suspendRequires: spec.shutdownAfterJobFinishes
     podTemplates:
@@ -116,6 +117,7 @@ kinds:
   - kind: SparkApplication.sparkoperator.k8s.io
     success: status.applicationState.[@this].#(state=="COMPLETED")#
     failure: status.applicationState.[@this].#(state=="FAILED")#
+    message: status.applicationState.errorMessage
     suspend: spec.suspend
     ttl: spec.timeToLiveSeconds
     podLabels: spec.driver.labels
@@ -129,6 +131,7 @@ kinds:
     failure:
       - status.[@this].#(phase=="Failed")#
       - status.[@this].#(phase=="Error")#
+    message: status.message
     suspend: spec.suspend
     suspendEndsPods: false # it only holds later steps
     ttl: spec.ttlStrategy
@@ -152,7 +155,11 @@ kinds:
     failure:
       - status.state.[@this].#(phase=="Failed")#
       - status.state.[@this].#(phase=="Terminated")#
-    suspended: status.state.[@this].#(phase=="Aborted")# # a Command can resume it
+    suspended: status.state.[@this].#(phase=="Aborted")#
+    message: [status.state.reason, status.state.message]
+    resumeHint: >-
+      Volcano has aborted it, by a Command or by one of the job's policies; the job's Events say which.
+      Resume it with `vcctl job resume`, or stop the Trial.
     ttl: spec.ttlSecondsAfterFinished
     podTemplates: spec.tasks.*.template
     maxNameLength: 58 # NAME-<task>-999

@@ -1,44 +1,62 @@
 """What the rules conclude from a job's status."""
 
-from typing import NamedTuple
+from itertools import islice
+from typing import Any, NamedTuple
 
 import pygjson
 
-from watcher.api.rules import Match, first_match
+from watcher.api import fields, limits
+from watcher.api.model import decode
+from watcher.api.rules import first_match
+from watcher.api.text import shorten
 from watcher.api.trial import TrialSpec
 from watcher.kinds.job import Job
 from watcher.kinds.profiles import FROM_BUILT_IN, FROM_TRIAL, Profile, Rules
 
 _END_TIMES = ("status.completionTime", "status.finishedAt", "status.endTime", "status.finishTime")
+_MOST_TEXTS = 8
+
+
+def explanation(job: Job, paths: tuple[str, ...]) -> str:
+    """The operator's own words at a profile's `message` paths, as one line. Empty if it has none."""
+    status = decode(job.document, Any) if paths else None
+    found = (text for path in paths for text in fields.find_all(status, path) if isinstance(text, str))
+    texts = dict.fromkeys(islice(filter(None, map(str.strip, found)), _MOST_TEXTS))
+    return shorten(": ".join(texts), limits.EXPLANATION_CHARACTERS)
+
+
+def job_reason(words: str) -> str:
+    """The operator's words as a sentence to append to a message."""
+    return f" Job reason: {words}" if words else ""
 
 
 class Ending(NamedTuple):
     succeeded: bool
-    match: Match
+    words: str  # the operator's explanation
 
     @property
     def detail(self) -> str:
         """The job's own words, to append to a sentence."""
-        words = ": ".join(part for part in self.match if part)
-        return f" Job reason: {words}" if words else ""
+        return job_reason(self.words)
 
 
 class Judge(NamedTuple):
     success: Rules
     failure: Rules
+    message: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, spec: TrialSpec, profile: Profile) -> "Judge":
         return cls(
             Rules((spec.success_condition,), FROM_TRIAL) if spec.success_condition else profile.success,
             Rules((spec.failure_condition,), FROM_TRIAL) if spec.failure_condition else profile.failure,
+            profile.message,
         )
 
     def ending(self, job: Job) -> Ending | None:
-        if failure := first_match(self.failure.any_of, job.document):
-            return Ending(False, failure)
-        if success := first_match(self.success.any_of, job.document):
-            return Ending(True, success)
+        for succeeded, rules in ((False, self.failure), (True, self.success)):
+            if match := first_match(rules.any_of, job.document):
+                return Ending(succeeded, explanation(job, self.message) or ": ".join(filter(None, match)))
         return None
 
     def note(self, job: Job) -> str:

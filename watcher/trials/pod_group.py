@@ -144,7 +144,7 @@ class _Group:
                 return action
             return _create(draft, facts, self._name, self._status.size, self._missing)
         if self._running and all(pod.gated for pod in self._running):
-            return suspension.held_by_others(draft, self._running[0])
+            return suspension.held_by_others(draft, self._running[0], self._facts.access.profile)
         if facts.report and facts.report.obstacle:
             draft.notes.append(facts.report.obstacle.message)
         if leaving := [pod.name for pod in self._running if pod.terminating]:

@@ -113,7 +113,7 @@ def _while_it_runs(draft: Draft, facts: Facts, job: Job, judge: Judge, what: str
     if action := suspension.follow_spec(draft, facts, [job]):
         return action
     if suspension.is_held(job, facts.access.profile):
-        return suspension.held_by_others(draft, job)
+        return suspension.held_by_others(draft, job, facts.access.profile)
     if facts.report and facts.report.obstacle:
         draft.notes.append(facts.report.obstacle.message)
 

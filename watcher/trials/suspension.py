@@ -13,6 +13,7 @@ from watcher.kinds.job import Job
 from watcher.kinds.profiles import Profile
 from watcher.trials.actions import Action, PatchJob, ReadWorkload, SetWorkloadActive, Wait
 from watcher.trials.facts import Facts
+from watcher.trials.outcome import explanation, job_reason
 from watcher.trials.status import Draft
 
 _BY_THE_TRIAL = "The job is suspended until spec.suspend is cleared."
@@ -82,11 +83,13 @@ def _suspend(draft: Draft, facts: Facts, jobs: Sequence[Job]) -> Action | None:
     return draft.suspended(Reason.TRIAL_SUSPENDED, _BY_THE_TRIAL, Wait(back_off=look_again))
 
 
-def held_by_others(draft: Draft, job: Job) -> Action:
+def held_by_others(draft: Draft, job: Job, profile: Profile) -> Action:
     if job.queued:
         message = "The job waits for Kueue to admit it. Its Workload shows why: kubectl describe workloads."
+    elif profile.resume_hint:
+        message = f"The job is suspended. {profile.resume_hint}"
     else:
         message = (
             "The job is suspended by its template or by another controller, and only that can resume it."
         )
-    return draft.suspended(Reason.JOB_SUSPENDED, message)
+    return draft.suspended(Reason.JOB_SUSPENDED, message + job_reason(explanation(job, profile.message)))
