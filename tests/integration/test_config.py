@@ -117,7 +117,7 @@ def test_new_rules_and_fields_apply_to_jobs_that_run(service, space, widgets):
         (["--config={folder}/broken.yaml"], "broken.yaml: line 3: kinds[1].kind: 'Job' must be Kind.group"),
         (["--config={folder}/absent.yaml"], "absent.yaml: cannot be read: No such file"),
         (["--kubeconfig={folder}/absent"], "absent: pass --kubeconfig"),
-        (["--kubeconfig={folder}/broken.yaml"], "cannot load kubeconfig"),
+        (["--kubeconfig={folder}/broken.yaml"], "broken.yaml has no current context"),
         (["--listen=8080"], "must be HOST:PORT"),
     ],
 )

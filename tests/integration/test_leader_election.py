@@ -159,6 +159,7 @@ def test_a_standby_whose_watch_is_stale_takes_no_lease_that_is_renewed(replica, 
     assert [record["theirs"] for record in standby.logged() if "theirs" in record] == ["elsewhere"]
 
 
+@pytest.mark.expects_403("* leases")
 def test_a_replica_that_may_not_use_its_lease_is_unready_and_says_why(start_service, space):
     service = start_service(arguments=[f"--lease={space.name}/mine"], ready=False)
 

@@ -98,6 +98,7 @@ def test_logs_beyond_the_limit_on_open_files_wait_and_say_so(start_service, spac
         assert metric(space.trials.reach(f"t{number}", "TrialSucceeded")) == ("1",) * 3
 
 
+@pytest.mark.expects_403("patch pods")
 def test_a_large_pod_group_that_may_not_be_made_is_refused_after_one_batch(start_service, proxy, space):
     space.of("v1", "resourcequotas").create({"metadata": {"name": "none"}, "spec": {"hard": {"pods": "0"}}})
     eventually(lambda: space.of("v1", "resourcequotas").get("none")["status"].get("used"))
