@@ -131,6 +131,7 @@ class Service:
     def _reconfigure(self, config: Config) -> None:
         self._trial_controller.kinds.reconfigure(config)
         self._trial_controller.results.reconfigure(config)
+        self._trial_controller.lookout.reconfigure(config)
         self._experiment_controller.reconfigure(config)
 
     def _missing_catalog(self) -> str:

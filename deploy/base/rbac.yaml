@@ -40,9 +40,10 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [list, watch]
+  # Warnings are watched in a namespace while a job there is late, since only they say why it has no pods.
   - apiGroups: [""]
     resources: [events]
-    verbs: [create]
+    verbs: [create, list, watch]
   # Metrics come from the logs of a job's pods.
   - apiGroups: [""]
     resources: [pods]

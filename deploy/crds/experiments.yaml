@@ -195,6 +195,7 @@ spec:
                     failureCondition: {description: See the Trial's field of this name., type: string}
                     retryLimit: {description: See the Trial's field of this name., type: integer}
                     activeDeadlineSeconds: {description: See the Trial's field of this name., type: integer}
+                    onDeadline: {description: See the Trial's field of this name., type: string}
                     podGroup:
                       description: See the Trial's field of this name.
                       type: object

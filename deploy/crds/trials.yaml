@@ -61,8 +61,11 @@ spec:
                   description: Suspend the job, or make none yet. Clear it to resume.
                   type: boolean
                 activeDeadlineSeconds:
-                  description: Fail after this many seconds in Running=True, summed over all attempts.
+                  description: Stop after this many seconds in which the job could run, summed over all attempts.
                   type: integer
+                onDeadline:
+                  description: Fail (the default), or Keep to end as EarlyStopped with the values so far as the result.
+                  type: string
                 retryLimit:
                   description: How often a failed or lost job is run again. The default is 0.
                   type: integer
@@ -166,10 +169,10 @@ spec:
                   type: array
                   items: {type: object, x-kubernetes-preserve-unknown-fields: true}
                 activeSeconds:
-                  description: The time spent in Running=True before activeSince.
+                  description: The time in which the job could run, before activeSince.
                   type: number
                 activeSince:
-                  description: Since when the Trial has been in Running=True, if it is.
+                  description: Since when the job has been able to run. Unset while it waits.
                   type: string
                 podGroup:
                   description: The size, succeededIndexes and replacements used of the current pod group.
@@ -185,6 +188,13 @@ spec:
                     exitCode: {description: Unset if its pod failed before it had ended., type: integer}
                     reason: {description: "Such as Error, OOMKilled or Evicted.", type: string}
                     logTail: {description: "The last lines of its log, at most 2 KiB.", type: string}
+                obstacle:
+                  description: What a job that exists is waiting for.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    reason: {description: "Such as Queued, Unschedulable or ImagePull.", type: string}
+                    message: {description: The cause and the remedy for people to read., type: string}
                 internal:
                   description: The watcher's own bookkeeping. Not for clients.
                   type: object

@@ -1,4 +1,4 @@
-# To suspend a job that Kueue manages, and to release the quota of a pod group that has failed.
+# To say why a job is not admitted, to suspend it, and to release the quota of a pod group that has failed.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -8,4 +8,4 @@ metadata:
 rules:
   - apiGroups: [kueue.x-k8s.io]
     resources: [workloads]
-    verbs: [get, list, patch, delete]
+    verbs: [get, list, watch, patch, delete]

@@ -60,11 +60,12 @@ def training(kind, crd_folder="training-operator", example=""):
         f"{crd_folder}/kubeflow.org_{plural}.yaml",
         example or f"{kind.lower()}.yaml",
         [
-            conditions("Created", "Running"),
-            conditions("Created", "Restarting", "Failed=False", "Suspended=False"),
+            conditions("Running"),  # an elastic PyTorchJob may never get Created
+            conditions("Created", "Running=False", "Suspended=False"),
+            conditions("Created", "Restarting"),
         ],
-        [conditions("Created", "Restarting", "Succeeded")],
-        [conditions("Created", "Failed"), conditions("Created", "Failed=True/MPIJobEvicted")],
+        [conditions("Created", "Running=False", "Succeeded", completionTime=TIME)],
+        [conditions("Created", "Running=False", f"Failed=True/{kind}Failed", completionTime=TIME)],
         "spec.runPolicy.suspend",
     )
 
@@ -108,10 +109,10 @@ CUSTOM = {
     "MPIJob-v2beta1": Kind(
         *("kubeflow.org/v2beta1", "MPIJob", "mpijobs", "mpi-operator/kubeflow.org_mpijobs.yaml"),
         "mpijob-v2beta1.yaml",
-        [conditions("Created", "Running"), conditions("Created", "Failed=True/MPIJobEvicted")],
+        [conditions("Created", "Running"), conditions("Running=False", "Failed=True/MPIJobEvicted")],
         [conditions("Failed=False/MPIJobEvicted", "Succeeded", completionTime=TIME)],
         [
-            conditions("Failed=True/BackoffLimitExceeded"),
+            conditions("Failed=True/BackoffLimitExceeded/", completionTime=TIME),
             conditions("Failed=True/MPIJobEvicted", completionTime=TIME),
         ],
         "spec.runPolicy.suspend",
@@ -119,7 +120,7 @@ CUSTOM = {
     "TrainJob": Kind(
         *("trainer.kubeflow.org/v1alpha1", "TrainJob", "trainjobs"),
         *("trainer/trainer.kubeflow.org_trainjobs.yaml", "trainjob.yaml"),
-        [conditions("Suspended=False", "Failed=False")],
+        [{"jobsStatus": [{"name": "node", "failed": 1}]}, conditions("Suspended=False")],
         [conditions("Complete")],
         [conditions("Failed"), conditions("Failed=True/DeadlineExceeded")],
         "spec.suspend",
@@ -133,7 +134,7 @@ CUSTOM = {
             "jobset.yaml",
         ),
         [conditions("StartupPolicyCompleted"), conditions("RestartingJobSet")],
-        [conditions("Completed", terminalState="Completed")],
+        [conditions("RestartingJobSet=False", "Completed", terminalState="Completed")],
         [conditions("Failed", terminalState="Failed")],
         "spec.suspend",
     ),
@@ -182,7 +183,10 @@ CUSTOM = {
     "AppWrapper": Kind(
         *("workload.codeflare.dev/v1beta2", "AppWrapper", "appwrappers"),
         *("appwrapper/workload.codeflare.dev_appwrappers.yaml", "appwrapper.yaml"),
-        [*phases("Suspended", "Resuming", "Resetting"), conditions("Unhealthy", phase="Running")],
+        [
+            *phases("Suspending", "Suspended", "Resuming", "Resetting", "Terminating"),
+            conditions("Unhealthy", phase="Running"),
+        ],
         phases("Succeeded"),
         phases("Failed"),
         "spec.suspend",

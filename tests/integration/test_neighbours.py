@@ -1,6 +1,7 @@
 """One namespace goes on whatever another does. How soon is measured by `make bench-tenants`."""
 
 import psutil
+import pytest
 
 from benchmarks import hindrances, worst
 from tests.harness.admin import Admin, HttpError

@@ -84,3 +84,19 @@ def test_a_quota_that_admits_only_some_members_is_named(service, space, tmp_path
     space.trials.reach("t", "TrialRunning", "cannot be suspended")
     (tmp_path / "go").touch()
     assert space.trials.reach("t", "TrialSucceeded")["status"]["podGroup"]["size"] == 2
+
+
+def test_a_member_that_exits_with_0_when_deleted_is_replaced(service, space, script, tmp_path):
+    text = script(
+        "import signal",
+        "signal.signal(signal.SIGTERM, lambda *_: (wait('go'), sys.exit(0)))",
+        "if is_first(): wait('never')",
+    )
+    space.trials.add("t", pod(text), podGroup={"size": 1, "maxReplacements": 1})
+    eventually((tmp_path / "ran").exists)
+
+    space.pods.delete(*space.pods.names())
+    space.trials.reach("t", "TrialRunning", "is terminating")
+    (tmp_path / "go").touch()
+
+    assert space.trials.reach("t", "TrialSucceeded")["status"]["podGroup"]["replacements"] == 1

@@ -2,8 +2,9 @@
 
 import pytest
 
-from tests.harness.kueue import GROUP_NAME, QUEUE, Kueue
+from tests.harness.kueue import GROUP_NAME, QUEUE, Kueue, now_holds
 from tests.harness.objects import batch_job, pod, until_exists
+from tests.harness.training import LOSS, history, wait_for_latest
 from tests.harness.upstream import installed
 from tests.harness.waiting import eventually
 
@@ -149,6 +150,37 @@ class TestWithKueue:
         space.trials.reach("t", "TrialEarlyStopped")
         eventually(lambda: not kueue.is_active("w"))
         assert widgets.get("t")["spec"]["suspend"] is False
+
+    def test_kueues_reasons_reach_the_trial(self, queued, kueue, space, widgets):
+        kueue.add_workload("w", [widgets.get("t")])
+        kueue.set_conditions("w", now_holds("QuotaReserved", "Pending", "2 more GPUs needed", "False"))
+        space.trials.reach("t", "JobSuspended", "2 more GPUs needed")
+
+        kueue.set_conditions("w", now_holds("Evicted", "DeactivatedDueToAdmissionCheck", "a check failed"))
+        kueue.workloads.patch("w", {"spec": {"active": False}})
+
+        found = space.trials.reach("t", "JobSuspended", "(DeactivatedDueToAdmissionCheck): a check failed")
+        assert found["status"]["obstacle"]["reason"] == "Deactivated"
+
+    @pytest.mark.parametrize("more", [{}, {"podGroup": {"size": 1}}], ids=["pod", "group"])
+    def test_a_pod_that_saves_a_checkpoint_when_evicted_carries_on(self, service, kueue, space, script, more):
+        text = script(
+            "import signal",
+            "signal.signal(signal.SIGTERM, lambda *_: (say('loss=2'), sys.exit(0)))",
+            "if is_first(): say('loss=3'); wait('never')",
+            "say('loss=1')",
+        )
+        space.trials.add("t", pod(text) | {"metadata": {"labels": QUEUE}}, objective=LOSS, **more)
+        wait_for_latest(space, "3")
+
+        kueue.evict_pod(*space.pods.names())
+
+        found = space.trials.reach("t", "TrialSucceeded")
+        assert history(found) == [3, 2, 1] and "missed" not in found["status"]["conditions"][-1]["message"]
+        assert [each["reason"] for each in found["status"]["attempts"]] == [
+            "EvictedByKueue",
+            "TrialSucceeded",
+        ]
 
     def start_group(self, kueue, space, annotations=None, **spec):
         gated = pod(schedulerName="by-hand", schedulingGates=[{"name": "kueue.x-k8s.io/admission"}])

@@ -14,11 +14,12 @@ from tests.harness.world import NOW, Case
 from watcher.api.conditions import Obstacle
 from watcher.api.meta import Owner
 from watcher.api.trial import read_trial
+from watcher.diagnosis.workloads import Workload
 from watcher.kube.errors import PassingError, PermanentError
 from watcher.trials.actions import CreateJobs, DeleteJobs, PatchJob, ReadJobs, Settled, Wait
 from watcher.trials.decide import decide
 from watcher.trials.facts import Learnt, Refusal
-from watcher.trials.workloads import Workload
+from watcher.trials.workloads import belongs_to
 
 DONE, FAILED = conditions("Complete"), conditions("Failed")
 GONE = Learnt(jobs={"t": None}, unfinished_pods=[])
@@ -332,7 +333,7 @@ def test_a_failed_group_is_stopped_even_if_its_spec_was_edited():
 def test_a_workload_that_others_share_is_not_ours(name, other, is_ours):
     ours = Case(pod()).job(name=name, labels={GROUP_NAME: "g"})
     owners = (Owner(name=name, uid=ours.uid), Owner(name=other, uid="other"))
-    assert Workload(("ns", "g"), "w", 1, owners=owners).belongs_to([ours]) == is_ours
+    assert belongs_to(Workload(("ns", "g"), "w", 1, owners=owners), [ours]) == is_ours
 
 
 def test_katibs_job_is_looked_for_before_a_stop_is_stored():

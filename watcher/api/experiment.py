@@ -14,7 +14,7 @@ from watcher.api.reasons import State
 from watcher.api.results import Observation
 from watcher.api.stored import read_status
 from watcher.api.times import seconds_of
-from watcher.api.trial import Assignment, Count, PodGroup, Seconds
+from watcher.api.trial import Assignment, Count, OnDeadline, PodGroup, Seconds
 
 INTERNAL_VERSION = 1
 DEFAULT_PARALLEL_TRIALS = 3
@@ -73,6 +73,7 @@ class TrialTemplate(Model, frozen=True):
     retain_on_failure: bool = False
     retry_limit: Count = 0
     active_deadline_seconds: Seconds | None = None
+    on_deadline: OnDeadline | None = None
     pod_group: PodGroup | None = None
     wrap_in_shell: bool = False
 

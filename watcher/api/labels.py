@@ -17,6 +17,8 @@ POD_INDEX_VARIABLE = "POD_GROUP_INDEX"
 POD_COUNT_VARIABLE = "POD_GROUP_SIZE"
 
 KUEUE_QUEUE = "kueue.x-k8s.io/queue-name"
+KUEUE_PRIORITY = "kueue.x-k8s.io/priority-class"
+KUEUE_MANAGED = "kueue.x-k8s.io/managed"  # on a pod that Kueue has taken, with or without a queue
 KUEUE_JOB_UID = "kueue.x-k8s.io/job-uid"
 KUEUE_GROUP_NAME = "kueue.x-k8s.io/pod-group-name"
 KUEUE_GROUP_COUNT = "kueue.x-k8s.io/pod-group-total-count"

@@ -47,11 +47,28 @@ class Reason(StrEnum):
     INVALID_SPEC = "InvalidSpec"
     JOB_NAME_TAKEN = "JobNameTaken"
     JOB_LOST = "JobLost"
-    RESTORED = "RestoredFromBackup"  # of an attempt only
     DEADLINE_EXCEEDED = "DeadlineExceeded"
     METRICS_UNAVAILABLE = "MetricsUnavailable"
     EARLY_STOPPED = "TrialEarlyStopped"
     KILLED = "TrialKilled"
+
+    # Of an attempt only. These cost no retry.
+    RESTORED = "RestoredFromBackup"
+    EVICTED = "EvictedByKueue"
+    MISSED_DEFAULTS = "MissedDefaults"
+
+
+class Cause(StrEnum):
+    """The reason of an obstacle: what a job that exists is waiting for."""
+
+    NO_OPERATOR = "NoOperator"
+    QUEUED = "Queued"
+    DEACTIVATED = "Deactivated"
+    PODS_NOT_CREATED = "PodsNotCreated"
+    UNSCHEDULABLE = "Unschedulable"
+    IMAGE_PULL = "ImagePull"
+    CONTAINER_NOT_STARTED = "ContainerNotStarted"
+    CRASH_LOOP = "CrashLoop"
 
 
 class ExperimentReason(StrEnum):

@@ -15,7 +15,7 @@ from watcher.api.labels import KATIB_EXPERIMENT, SUSPENDED_BY_EXPERIMENT, VELERO
 from watcher.api.meta import EXPERIMENT, Envelope, Identified, Key, KindRef, Owner
 from watcher.api.model import NULL, LooseText, Model, Unread, decode, read
 from watcher.api.objective import MetricsCollector, Objective
-from watcher.api.reasons import FINAL_STATES, State
+from watcher.api.reasons import FINAL_STATES, Cause, State
 from watcher.api.results import Failure, Observation, Progress
 from watcher.api.rules import check_rule
 from watcher.api.stored import read_status, upgrade_trial_from_1
@@ -23,6 +23,7 @@ from watcher.api.template import kind_of
 
 _UPGRADES = (upgrade_trial_from_1,)
 INTERNAL_VERSION = len(_UPGRADES) + 1
+_WITHOUT_PODS = (Cause.NO_OPERATOR, Cause.PODS_NOT_CREATED)
 _RULE_FIELDS = (
     ("success_condition", "spec.successCondition"),
     ("failure_condition", "spec.failureCondition"),
@@ -30,6 +31,7 @@ _RULE_FIELDS = (
 
 Count = Annotated[int, Meta(ge=0, le=2**31 - 1)]
 Seconds = Annotated[int, Meta(ge=1, le=2**31 - 1)]
+OnDeadline = Literal["Fail", "Keep"]
 
 
 class Assignment(Model, frozen=True):
@@ -57,6 +59,7 @@ class TrialSpec(Model, frozen=True):
     labels: Unread | None = None
     suspend: bool = False
     active_deadline_seconds: Seconds | None = None
+    on_deadline: OnDeadline | None = None
     retry_limit: Count = 0
     pod_group: PodGroup | None = None
     stop: Literal["EarlyStopped", "Killed"] | None = None
@@ -85,6 +88,7 @@ class Member(Model, frozen=True):
 
     serial: int  # how many pods had this index before
     uid: str = ""  # empty until the pod is seen
+    is_stopping: bool = False  # it was deleted while it ran, so an exit code of 0 is no success
 
 
 class PodGroupStatus(Model, frozen=True):
@@ -103,11 +107,20 @@ class Internal(Model, frozen=True):
     template: str = ""  # packed runSpec as first used, kept only if more jobs or pods may be made from it
     ttl: Any = None  # the template's TTL, held back until the result is stored
     paused: str = ""  # uid of the job or Workload that we suspended
+    has_deactivated: bool = False  # we have suspended a Workload of this attempt; its eviction may come late
+    has_queued_pods: bool = False  # Kueue manages the bare pods of this attempt
     adopted: str = ""  # uid of the job, if Katib may have made it
     members: tuple[Member, ...] = ()
     progress: Progress | None = None
     watch_pods: bool = False  # the job may delete a failed pod, so its failures must be seen as they happen
     last_failure: Failure | None = None  # becomes `status.failure` if the job fails
+
+
+class StoredObstacle(Model, frozen=True):
+    """What a job that exists is waiting for. The message ends with the remedy."""
+
+    reason: str
+    message: str = ""
 
 
 class TrialStatus(Model, frozen=True):
@@ -122,6 +135,7 @@ class TrialStatus(Model, frozen=True):
     active_since: str | None = None
     pod_group: PodGroupStatus | None = None
     failure: Failure | None = None
+    obstacle: StoredObstacle | None = None
     internal: Internal | None = None
 
     @property
@@ -216,8 +230,13 @@ def read_trial(raw: bytes | msgspec.Raw, cached: Callable[[Key], Trial | None] =
 
 
 def _needs_template(spec: TrialSpec, status: TrialStatus) -> bool:
-    is_between_attempts = status.job is None or bool(status.attempts and status.attempts[-1].completion_time)
-    return (is_between_attempts or spec.retry_limit > 0) and status.outcome is None
+    """True while more may be made from it, or while it may yet have to be stored for that."""
+    if status.outcome or status.job is None:
+        return status.outcome is None
+    is_between_attempts = bool(status.attempts and status.attempts[-1].completion_time)
+    may_be_evicted = status.job.kind == "Pod" and not (status.internal and status.internal.template)
+    may_lack_defaults = status.obstacle is not None and status.obstacle.reason in _WITHOUT_PODS
+    return is_between_attempts or spec.retry_limit > 0 or may_be_evicted or may_lack_defaults
 
 
 def _is_enough(known: Trial, status: TrialStatus) -> bool:

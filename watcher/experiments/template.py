@@ -105,6 +105,7 @@ class Template:
             primary_pod_labels=settings.primary_pod_labels,
             primary_container_name=settings.primary_container_name,
             active_deadline_seconds=settings.active_deadline_seconds,
+            on_deadline=settings.on_deadline,
             retry_limit=settings.retry_limit,
             pod_group=settings.pod_group,
         )

@@ -8,6 +8,7 @@ import msgspec
 
 from watcher.api.meta import GroupKind, Identified, KindRef, Metadata
 from watcher.api.model import decode
+from watcher.api.times import seconds_of
 from watcher.kube.client import Client
 from watcher.kube.errors import PermanentError
 from watcher.kube.informer import Informer
@@ -27,6 +28,7 @@ class InstalledKind(NamedTuple):
     namespaced: bool = True
     custom: bool = True
     terminating: bool = False
+    created_at: float = 0  # of its CRD
 
     def resource(self, version: str) -> Resource:
         """At `version` if that is served, else at the stored one."""
@@ -83,6 +85,7 @@ def read_definition(raw: bytes | msgspec.Raw) -> Definition:
             versions=tuple(version.name for version in stored_first if version.served),
             namespaced=crd.spec.scope == "Namespaced",
             terminating=crd.metadata.deletion_timestamp is not None,
+            created_at=seconds_of(crd.metadata.creation_timestamp, 0),
         )
     metadata = crd.metadata
     return Definition(metadata.key, metadata.uid, int(metadata.resource_version), crd.spec.group, kind)

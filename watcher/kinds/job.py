@@ -1,11 +1,14 @@
 """The little that we keep of a job, whatever its kind."""
 
+from typing import Any
+
 import msgspec
 import pygjson
 
 from watcher.api import labels
 from watcher.api.meta import TRIAL, Envelope, Identified
 from watcher.api.model import decode
+from watcher.api.times import seconds_of
 from watcher.kinds.profiles import Profile
 
 NO_STATUS = b'{"status":null}'
@@ -21,13 +24,21 @@ class Job(Identified, frozen=True):
     can_suspend: bool = False
     gated: bool = False
     has_ttl: bool = False
-    queued: bool = False  # it names a Kueue queue
+    queued: bool = False  # Kueue manages it, by its labels
+    queue: str = ""
+    priority_class: str = ""  # Kueue's
     kueue_group: str = ""
+    ends_group: bool = False  # Kueue finishes its group once all pods have ended
     on_node: bool = False  # pods only
 
     @property
     def has_status(self) -> bool:
         return self.document not in (NO_STATUS, b'{"status":{}}')
+
+    def condition_time(self, kind: str, status: str) -> float:
+        """Since when the job has had this condition. 0 if it has not, or does not say."""
+        path = f'status.conditions.#(type=="{kind}")#|#(status=="{status}").lastTransitionTime'
+        return seconds_of(pygjson.get_bytes(self.document, path).to_str(), 0)
 
 
 def read_job(raw: bytes | msgspec.Raw, profile: Profile, *, is_pod: bool = False) -> Job:
@@ -41,6 +52,8 @@ def read_job(raw: bytes | msgspec.Raw, profile: Profile, *, is_pod: bool = False
     owner = metadata.controller
     if owner and not owner.is_a(TRIAL):
         owner = None
+    group = metadata.labels.get(labels.KUEUE_GROUP_NAME, "")
+    annotations: dict[str, str] | None = decode(metadata.annotations, Any) if group else None
     return Job(
         key=metadata.key,
         uid=metadata.uid,
@@ -55,7 +68,10 @@ def read_job(raw: bytes | msgspec.Raw, profile: Profile, *, is_pod: bool = False
         and (not profile.suspend_requires or field(profile.suspend_requires) is True),
         gated=bool(field(profile.gates)),
         has_ttl=field(profile.ttl) is not None,
-        queued=labels.KUEUE_QUEUE in metadata.labels,
-        kueue_group=metadata.labels.get(labels.KUEUE_GROUP_NAME, ""),
+        queued=labels.KUEUE_QUEUE in metadata.labels or labels.KUEUE_MANAGED in metadata.labels,
+        queue=metadata.labels.get(labels.KUEUE_QUEUE, ""),
+        priority_class=metadata.labels.get(labels.KUEUE_PRIORITY, ""),
+        kueue_group=group,
+        ends_group=(annotations or {}).get(labels.KUEUE_RETRIABLE) == "false",
         on_node=is_pod and bool(field("spec.nodeName")),
     )

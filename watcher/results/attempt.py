@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from watcher.api.objective import MetricsCollector, Objective
 from watcher.api.results import Report
 from watcher.api.trial import Internal, JobRef
+from watcher.diagnosis.evidence import Evidence
 from watcher.kinds.job import Job
 from watcher.kube.informer import Informer
 from watcher.results import warnings
@@ -68,9 +69,11 @@ class AttemptResults:
         self._finishing: asyncio.Task[None] | None = None
         self._searching: asyncio.Task[None] | None = None
         self._is_complete = self._has_searched = False
+        self._shown: Evidence | None = None  # what a diagnosis last saw of the pods
+        self.is_watching = informer is not None
 
         services, target, saved = context.services, subject.target, sound(stored.progress)
-        self._changes = changes = Changes(lambda: self._publish_by(self._loop.time() + PUBLISH_SECONDS))
+        self._changes = changes = Changes(self._publish_soon)
         self.pods = JobPods(services, target, informer, remembered_pods(saved), self, changes)
         self._failures = FailureFinder(services, target, stored.last_failure, context.tail_lines, changes)
         self._series = Series(subject.objective, saved) if subject.objective else None
@@ -84,7 +87,16 @@ class AttemptResults:
         self._sources: list[Source] = [source for source in (self._job_status, self._logs) if source]
 
     def is_of_interest(self, pod: Pod) -> bool:
-        return self._logs is not None or any(each.exit or each.previous_exit for each in pod.containers)
+        return self._proves_all or any(each.exit or each.previous_exit for each in pod.containers)
+
+    def evidence(self) -> Evidence:
+        """From now on, `wake` is also called when this has changed."""
+        self._shown = self.pods.evidence(self._proves_all)
+        return self._shown
+
+    def signs_changed(self) -> None:
+        if self._shown is not None:
+            self._publish_soon()
 
     def pod_changed(self, pod: Pod) -> None:
         logs = self._logs
@@ -133,6 +145,10 @@ class AttemptResults:
             if pending:
                 pending.cancel()
 
+    @property
+    def _proves_all(self) -> bool:
+        return self._logs is not None or (self.is_watching and not self.subject.target.label)
+
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         return self.tasks.spawn("results of a Trial", work)
 
@@ -155,6 +171,9 @@ class AttemptResults:
         if self._timer is None:
             self._publish_by(self._context.next_publication())
 
+    def _publish_soon(self) -> None:
+        self._publish_by(self._loop.time() + PUBLISH_SECONDS)
+
     def _publish_by(self, due: float) -> None:
         if self._timer is None or due < self._due:
             if self._timer:
@@ -162,7 +181,7 @@ class AttemptResults:
             self._timer, self._due = self._loop.call_at(due, self.tasks.call, self._publish), due
 
     def _publish(self) -> None:
-        if self.refresh():
+        if self.refresh() or self._shown not in (None, self.pods.evidence(self._proves_all)):
             self._wake()
 
     def _new_report(self) -> Report:

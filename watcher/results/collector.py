@@ -18,6 +18,7 @@ from watcher.api.reasons import Reason
 from watcher.api.results import Report
 from watcher.api.trial import JobRef, Trial
 from watcher.config.schema import Config
+from watcher.diagnosis.evidence import Evidence
 from watcher.kinds.catalog import Catalog
 from watcher.kinds.job import Job
 from watcher.kinds.profiles import Profile
@@ -63,7 +64,7 @@ class Collector:
     ) -> None:
         self._client = client
         self._health = health
-        self._owners = Owners(client, catalog, health)
+        self.owners = Owners(client, catalog, health)
         self._streams = Streams()
         self._turns = Turns()
         self._pacer = Pacer()
@@ -76,7 +77,13 @@ class Collector:
         self._crashes: dict[Key, _Crash] = {}
 
     def report(
-        self, trial: Trial, profile: Profile, jobs: Collection[Job], has_failed: bool = False
+        self,
+        trial: Trial,
+        profile: Profile,
+        jobs: Collection[Job],
+        *,
+        has_failed: bool = False,
+        watch_pods: bool = False,
     ) -> Report:
         """Start or go on collecting, with no request of its own. `jobs` are those that the Trial owns.
 
@@ -84,7 +91,7 @@ class Collector:
         failed pods, costs nothing until then.
         """
         job, results = _running_job(trial), self._attempts.get(trial.key)
-        is_watched = bool(trial.spec.objective or trial.internal.watch_pods)
+        is_watched = bool(trial.spec.objective or trial.internal.watch_pods or watch_pods)
         crash = self._crashes.get(trial.key)
         if job and crash and crash.obstacle:
             return _unavailable(crash.obstacle)
@@ -110,6 +117,21 @@ class Collector:
         """The job has succeeded: read its logs to their end, and then report them complete."""
         if results := self._attempts.get(trial.key):
             results.job_succeeded(_succeeded_pods(trial, profile, jobs))
+
+    def watches_pods(self, trial: Key) -> bool:
+        return trial in self._attempts and self._attempts[trial].is_watching
+
+    def pod_evidence(self, trial: Trial, profile: Profile, jobs: Collection[Job]) -> Evidence:
+        """The Trial's pods, for a diagnosis. They are watched from now on."""
+        if trial.key not in self._attempts:
+            self.report(trial, profile, jobs, watch_pods=True)
+        results = self._attempts.get(trial.key)
+        return results.evidence() if results else Evidence()
+
+    def refresh(self, trial: Key) -> None:
+        """Bring the next Report up to date, since the Trial is about to end."""
+        if results := self._attempts.get(trial):
+            results.tasks.call(results.refresh)
 
     def job_changed(self, trial: Key, job: Job) -> None:
         """Called for each event, since a reconcile may come too late to see the values in a status."""
@@ -155,7 +177,7 @@ class Collector:
         )
         tasks = Tasks(self._health, partial(self._crashed, trial.key))
         context = Context(
-            Services(self._client, self._owners, self._streams, self._turns, tasks),
+            Services(self._client, self.owners, self._streams, self._turns, tasks),
             lambda: self._pacer.book(target.namespace, asyncio.get_running_loop().time()),
             lambda: self._config.failure_log_lines,
         )
@@ -199,7 +221,7 @@ def _bring_up_to_date(
         results.job_changed(job)
     if has_failed:
         results.job_failed()
-    if is_new or trial.spec.stop:  # a stop is the last chance to store what was read
+    if is_new:
         results.refresh()
 
 

@@ -16,7 +16,7 @@ class Tasks(NamedTuple):
     def spawn(self, name: str, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         return self.health.spawn(name, work, self.on_error)
 
-    def call(self, callback: Callable[[*Arguments], None], *arguments: *Arguments) -> None:
+    def call(self, callback: Callable[[*Arguments], object], *arguments: *Arguments) -> None:
         try:
             callback(*arguments)
         except Exception as error:

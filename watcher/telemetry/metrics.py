@@ -61,6 +61,9 @@ CACHED_OBJECTS = Census("trial_watcher_cached_objects", "Objects in informers' c
 LISTS = Counter("trial_watcher_informer_lists_total", "Full lists, first ones included.")
 
 TRIALS = Census("trial_watcher_trials", "Trials by their last condition.", ["state", "reason"])
+TRIAL_OBSTACLES = Census(
+    "trial_watcher_trial_obstacles", "Trials whose job exists but waits, by status.obstacle.", ["reason"]
+)
 RECONCILE_SECONDS = Histogram(
     "trial_watcher_reconcile_duration_seconds", "Time per reconcile.", ["controller"], buckets=_SECONDS
 )

@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 from watcher.api.meta import POD, GroupKind, Key
 from watcher.api.trial import Trial
+from watcher.diagnosis.workloads import WORKLOAD
 from watcher.kinds.access import JobKinds
 from watcher.kinds.job import Job
 from watcher.kube.client import Client
@@ -15,7 +16,7 @@ from watcher.kube.queue import WorkQueue
 from watcher.kube.resource import Resource
 from watcher.kube.scope import Scope
 from watcher.telemetry.logs import Log
-from watcher.trials.workloads import WORKLOAD, find_workload, workload_resource
+from watcher.trials.workloads import find_workload, workload_resource
 
 log = Log(__name__)
 
@@ -39,7 +40,7 @@ class AbandonedGroups:
         self._kind_changed(WORKLOAD)
 
     def pod_changed(self, pod: Job) -> None:
-        if pod.kueue_group and pod.terminating and pod.trial_uid:
+        if pod.kueue_group and pod.queued and pod.terminating and pod.trial_uid:
             self.queue.add((pod.namespace, _PREFIX + pod.trial_uid))
 
     def trial_deleted(self, trial: Trial) -> None:

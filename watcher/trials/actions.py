@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from watcher.api.model import Json
 from watcher.api.trial import TrialStatus
+from watcher.diagnosis.workloads import Workload
 from watcher.kinds.job import Job
-from watcher.trials.workloads import Workload
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +23,7 @@ class Settled:
 
 @dataclass(frozen=True, slots=True)
 class FinishReading:
-    """The job has succeeded, so its logs are to be read to their end."""
+    """The job has succeeded or was evicted, so its logs are to be read to their end."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +39,14 @@ class WriteStatus:
 @dataclass(frozen=True, slots=True)
 class CreateJobs:
     manifests: tuple[Json, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class CompareWithDryRun:
+    """Look for a field that the job lacks, and would get if it were made from `manifest` now."""
+
+    job: Job
+    manifest: Json
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,5 +88,5 @@ class DeleteWorkload:
 
 
 WorkloadRequest = ReadWorkload | SetWorkloadActive | DeleteWorkload
-Request = CreateJobs | ReadJobs | ReadPods | PatchJob | DeleteJobs | WorkloadRequest
+Request = CreateJobs | CompareWithDryRun | ReadJobs | ReadPods | PatchJob | DeleteJobs | WorkloadRequest
 Action = Wait | Settled | FinishReading | FindFailure | WriteStatus | Request

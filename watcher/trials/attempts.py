@@ -16,9 +16,11 @@ from watcher.trials.facts import Facts
 from watcher.trials.manifest import held_back_ttl, may_delete_failed_pods, template_text
 from watcher.trials.names import label_value
 from watcher.trials.status import Draft
+from watcher.trials.suspension import BY_THE_TRIAL
 from watcher.trials.validation import check_trial
 
 _LONGEST_RETRY_PAUSE = 300
+_FREE_REASONS = (Reason.RESTORED, Reason.EVICTED, Reason.MISSED_DEFAULTS)
 _NO_RELAY_IMAGE = Obstacle(
     Reason.JOB_NOT_CREATED,
     "The collector needs a sidecar, whose image the watcher does not know: start it with --relay-image. "
@@ -55,8 +57,9 @@ def check_before_first_job(trial: Trial, profile: Profile) -> None:
 def keep_template(draft: Draft) -> None:
     """Store the template if more may be made from it, since later edits must not count."""
     trial = draft.trial
-    if (trial.spec.retry_limit or draft.status.pod_group) and not trial.internal.template:
-        draft.set_internal(template=pack(template_text(trial)))
+    may_be_needed = trial.spec.retry_limit or draft.status.pod_group or draft.internal.has_queued_pods
+    if may_be_needed and not trial.internal.template and (text := template_text(trial)):
+        draft.set_internal(template=pack(text))
 
 
 def interruption(draft: Draft) -> Action | None:
@@ -66,10 +69,13 @@ def interruption(draft: Draft) -> Action | None:
         return draft.finished(State.KILLED, Reason.KILLED, "The Trial was stopped through spec.stop.")
     if spec.stop == "EarlyStopped":
         return draft.finished(State.EARLY_STOPPED, Reason.EARLY_STOPPED, "The Trial was stopped early.")
-    if draft.seconds_left is not None and draft.seconds_left <= 0:
+    if draft.is_out_of_time:
         message = (
             f"The Trial ran for its activeDeadlineSeconds, {spec.active_deadline_seconds}, and was stopped."
         )
+        if spec.on_deadline == "Keep":
+            message += " Its values so far are its result."
+            return draft.finished(State.EARLY_STOPPED, Reason.DEADLINE_EXCEEDED, message)
         draft.show_failure()
         return draft.finished(State.FAILED, Reason.DEADLINE_EXCEEDED, message)
     return None
@@ -125,15 +131,28 @@ def after_restore(draft: Draft, job: JobRef) -> Action:
     if not trial.internal.template and trial.internal.template_hash != trial.template_hash:
         message += " It is not run again, since spec.runSpec was edited."
         return draft.finished(State.FAILED, Reason.JOB_LOST, message)
-    draft.set_internal(free_attempts=trial.internal.free_attempts + 1)
-    return _retry(draft, Reason.RESTORED, message)
+    return retry_for_free(draft, Reason.RESTORED, message)
+
+
+def retry_for_free(draft: Draft, reason: Reason, message: str) -> Action:
+    """End an attempt that is not the job's fault."""
+    draft.set_internal(free_attempts=draft.internal.free_attempts + 1)
+    return _retry(draft, reason, message)
+
+
+def evicted(draft: Draft, what_happened: str, wait: Wait | None = None) -> Action:
+    """The state of a Trial whose bare pods Kueue has evicted, until their successors are made."""
+    if draft.trial.spec.suspend:
+        return draft.suspended(Reason.TRIAL_SUSPENDED, BY_THE_TRIAL, wait)
+    return draft.suspended(Reason.JOB_SUSPENDED, f"{what_happened} New ones will be queued.", wait)
 
 
 def _retry(draft: Draft, reason: Reason, message: str) -> Action:
     draft.end_attempt(reason, message)
-    draft.drop_results()
+    if reason != Reason.EVICTED:
+        draft.drop_results()
     draft.notes.clear()
-    return draft.waiting(_retry_pending(draft))
+    return _between_attempts(draft)
 
 
 def clear_the_way(draft: Draft, facts: Facts, last_names: list[str]) -> Action | None:
@@ -141,7 +160,7 @@ def clear_the_way(draft: Draft, facts: Facts, last_names: list[str]) -> Action |
     attempt, leftovers = draft.attempt, list(facts.jobs.values())
     if attempt is None:
         return None
-    if attempt.number >= draft.attempts_allowed:
+    if attempt.number >= draft.attempts_allowed and attempt.reason not in _FREE_REASONS:
         message = f"{attempt.message} spec.retryLimit was lowered, so it is not retried."
         lost = attempt.reason == Reason.JOB_LOST
         return draft.finished(State.FAILED, Reason.JOB_LOST if lost else Reason.FAILED, message)
@@ -152,15 +171,16 @@ def clear_the_way(draft: Draft, facts: Facts, last_names: list[str]) -> Action |
     if alive := tuple(job for job in leftovers if not job.terminating):
         return DeleteJobs(alive, "Foreground")  # it then outlasts its pods, so two attempts never overlap
 
-    pause = min(2 ** min(attempt.number, 16), _LONGEST_RETRY_PAUSE)
+    failures = attempt.number - draft.internal.free_attempts
+    pause = min(2 ** min(max(failures, 1), 16), _LONGEST_RETRY_PAUSE)
     seconds = seconds_of(attempt.completion_time, default=0) + pause - draft.now
     if seconds > 0:
-        return draft.waiting(_retry_pending(draft), Wait(seconds))
+        return _between_attempts(draft, Wait(seconds))
     if leftovers:
         draft.notes.append(
             f"{leftovers[0].name} is still terminating; if that lasts, look at its finalizers."
         )
-        return draft.waiting(_retry_pending(draft))
+        return _between_attempts(draft)
     unsure = tuple(name for name in last_names if not facts.is_gone(name))
     return ReadJobs(unsure) if unsure else _outlast_pods(draft, facts, attempt.job_name)
 
@@ -179,7 +199,7 @@ def _outlast_pods(draft: Draft, facts: Facts, job_name: str) -> Action | None:
     draft.notes.append(
         f"Its pod {min(facts.learnt.unfinished_pods)} has not stopped; if that lasts, delete it."
     )
-    return draft.waiting(_retry_pending(draft), Wait(back_off=True))
+    return _between_attempts(draft, Wait(back_off=True))
 
 
 def name_is_held(draft: Draft, holder: Job) -> Action:
@@ -207,11 +227,13 @@ def bar_to_start(draft: Draft, facts: Facts) -> Action | None:
     return None
 
 
-def _retry_pending(draft: Draft) -> Obstacle:
+def _between_attempts(draft: Draft, wait: Wait | None = None) -> Action:
     attempt = draft.attempt
     assert attempt is not None
-    return Obstacle(
-        Reason.RETRY_PENDING,
+    if attempt.reason == Reason.EVICTED:
+        return evicted(draft, attempt.message, wait)
+    message = (
         f"Attempt {attempt.number} of {draft.attempts_allowed} ended: {attempt.message} "
-        "The next starts after a back-off, once the last job is gone.",
+        "The next starts after a back-off, once the last job is gone."
     )
+    return draft.waiting(Obstacle(Reason.RETRY_PENDING, message), wait)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from watcher.api import labels
 from watcher.api.conditions import find
 from watcher.api.fields import nested
 from watcher.api.reasons import Reason, State
@@ -41,7 +42,7 @@ def clean_up(trial: Trial, facts: Facts) -> Action:
 
 def release_group(pods: Sequence[Job], facts: Facts) -> Request | None:
     """Kueue keeps an unfinished group's pods and quota until its Workload is deleted."""
-    members = tuple(pod for pod in pods if pod.kueue_group)
+    members = tuple(pod for pod in pods if pod.kueue_group and pod.queued)
     if not members or facts.workloads is None:
         return None
     if not facts.learnt.workload_read:
@@ -52,7 +53,7 @@ def release_group(pods: Sequence[Job], facts: Facts) -> Request | None:
 def _next_request(trial: Trial, facts: Facts) -> Request | None:
     jobs = list(facts.jobs.values())
     succeeded = trial.outcome in (State.SUCCEEDED, State.METRICS_UNAVAILABLE)
-    if _is_group(trial) and not succeeded and (release := release_group(jobs, facts)):
+    if _is_group(trial) and not succeeded and (release := _end_group(trial, jobs, facts)):
         return release
     alive = tuple(job for job in jobs if not job.terminating)
     if not _is_retained(trial):
@@ -70,6 +71,20 @@ def _next_request(trial: Trial, facts: Facts) -> Request | None:
     if profile.ttl and trial.internal.ttl is not None and alive and not alive[0].has_ttl:
         return PatchJob(alive[0], nested(profile.ttl, trial.internal.ttl))
     return None
+
+
+def _end_group(trial: Trial, pods: Sequence[Job], facts: Facts) -> Request | None:
+    """Deleting a Workload deletes all its pods. To keep those that ended, we have Kueue finish it instead."""
+    judge = Judge.of(trial.spec, facts.access.profile)
+    members = (pod for pod in pods if pod.queued and pod.kueue_group and not pod.terminating)
+    kept = [pod for pod in members if judge.ending(pod)] if _is_retained(trial) else []
+    if any(pod.ends_group for pod in kept):
+        return None
+    if kept:
+        request = PatchJob(kept[0], {"metadata": {"annotations": {labels.KUEUE_RETRIABLE: "false"}}})
+        if not _is_refused_for_good(request, facts):
+            return request
+    return release_group(pods, facts)
 
 
 def _is_retained(trial: Trial) -> bool:

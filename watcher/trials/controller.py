@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -31,6 +32,7 @@ from watcher.trials import actions, reporting
 from watcher.trials.abandoned import AbandonedGroups, is_abandoned_key
 from watcher.trials.decide import decide
 from watcher.trials.facts import Facts, Learnt, Refusal, owned_jobs
+from watcher.trials.lookout import Lookout
 from watcher.trials.requests import Requests
 from watcher.trials.status import Draft
 from watcher.trials.workloads import workload_resource
@@ -73,6 +75,7 @@ class TrialController:
         self._queue = WorkQueue("trials", self._reconcile, workers, self._lane_of, self._line_of)
         self.kinds = JobKinds(client, catalog, config, scope, health, listener=self)
         self.results = Collector(client, catalog, scope, health, config, self._queue.add)
+        self.lookout = Lookout(client, catalog, health, config, self.results, self._queue.add)
         self._abandoned = AbandonedGroups(client, self.kinds, scope, trials.get)
 
     async def run(self) -> None:
@@ -158,14 +161,17 @@ class TrialController:
                 return None
             if learnt_about != (trial.uid, trial.kind):
                 learnt, learnt_about = Learnt(), (trial.uid, trial.kind)
-            facts, requests = await self._gather(trial, learnt)
-            action = await self._decide(trial, facts)
-            steps_left -= not isinstance(
-                action, actions.CreateJobs
-            )  # each of those makes or meets a new name
+            now = time.time()
+            facts, requests = await self._gather(trial, learnt, now)
+            look = await self.lookout.look(trial, facts.access.profile, list(facts.jobs.values()), now)
+            facts.evidence = look.evidence
+            action = await self._decide(trial, facts, now)
+            if not isinstance(action, actions.CreateJobs):  # each of those makes or meets a new name
+                steps_left -= 1
             match action:
                 case actions.Wait(seconds, back_off):
-                    return Requeue(seconds, back_off)
+                    seconds = min(seconds or math.inf, look.again_at - now)
+                    return Requeue(seconds if seconds < math.inf else None, back_off)
                 case actions.Settled():
                     self._forget(key)
                     return None
@@ -181,13 +187,14 @@ class TrialController:
         log.warning("trial does not come to rest; does a webhook undo our writes?", trial="/".join(key))
         return Requeue(back_off=True)
 
-    async def _decide(self, trial: Trial, facts: Facts) -> actions.Action:
+    async def _decide(self, trial: Trial, facts: Facts, now: float) -> actions.Action:
         size = trial.authored_bytes + max((len(job.document) for job in facts.jobs.values()), default=0)
-        return await self._turns.run(trial.namespace, lambda: decide(trial, facts, time.time()), size)
+        return await self._turns.run(trial.namespace, lambda: decide(trial, facts, now), size)
 
     def _forget(self, key: Key) -> None:
         self.kinds.release(key)
         self.results.forget(key)
+        self.lookout.forget(key)
         if memory := self._memory.get(key):
             memory.departed.clear()
             if not memory.deleted:
@@ -205,7 +212,7 @@ class TrialController:
             memory.doubted_version = 0
         return True
 
-    async def _gather(self, trial: Trial, learnt: Learnt) -> tuple[Facts, Requests | None]:
+    async def _gather(self, trial: Trial, learnt: Learnt, now: float) -> tuple[Facts, Requests | None]:
         access, informer = await self._acquire(trial)
         workloads = workload_resource(self.kinds.catalog)
         memory = self._memory.get(trial.key) or _Memory()
@@ -218,6 +225,8 @@ class TrialController:
         for name, job in jobs.items():
             if job.uid in memory.deleted:
                 jobs[name] = replace(job, terminating=True)
+        if trial.spec.stop or Draft(trial, now).is_out_of_time:
+            self.results.refresh(trial.key)  # the last chance to store what was read
         report = self.results.report(trial, access.profile, jobs.values())
         facts = Facts(
             access, jobs, dict(memory.departed), learnt, workloads, report, self.kinds.config.stall_seconds

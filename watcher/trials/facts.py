@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 from watcher.api.results import Report
 from watcher.api.trial import Trial
+from watcher.diagnosis.evidence import Evidence
+from watcher.diagnosis.workloads import Workload
 from watcher.kinds.access import Access
 from watcher.kinds.job import Job
 from watcher.kube.errors import ApiError
 from watcher.kube.resource import Resource
 from watcher.trials.actions import Request
-from watcher.trials.workloads import Workload
 
 
 class Refusal(NamedTuple):
@@ -26,6 +27,7 @@ class Learnt:
     unfinished_pods: list[str] | None = None  # None until they are listed
     workload_read: bool = False
     workload: Workload | None = None
+    missed_default: str | None = None  # a field that only a dry run of the job has; None until one is made
     refusals: list[Refusal] = field(default_factory=list)
 
     def refusal_of(self, request: Request) -> ApiError | None:
@@ -42,6 +44,7 @@ class Facts:
     report: Report | None = None  # None where no results are collected, as in `check`
     stall_seconds: float = 60
     relay_image: str = ""  # empty if it is not known
+    evidence: Evidence | None = None  # None unless the job is late
     in_batches: bool = True  # False asks for all pods of a group at once, to show them
 
     def is_gone(self, name: str) -> bool:

@@ -88,12 +88,14 @@ def job_manifest(trial: Trial, profile: Profile, name: str, variables: dict[str,
     return template
 
 
-def member_manifest(trial: Trial, profile: Profile, group: str, size: int, index: int, name: str) -> Json:
+def member_manifest(
+    trial: Trial, profile: Profile, group: str, size: int, index: int, name: str, for_kueue: bool = False
+) -> Json:
     variables = {labels.POD_INDEX_VARIABLE: str(index), labels.POD_COUNT_VARIABLE: str(size)}
     manifest = job_manifest(trial, profile, name, variables)
     metadata = manifest["metadata"]
     metadata["labels"][labels.POD_INDEX] = str(index)
-    if labels.KUEUE_QUEUE in metadata["labels"]:
+    if for_kueue or labels.KUEUE_QUEUE in metadata["labels"]:
         metadata["labels"][labels.KUEUE_GROUP_NAME] = group
         annotations = metadata.setdefault("annotations", {})
         annotations[labels.KUEUE_GROUP_COUNT] = str(size)

@@ -11,21 +11,20 @@ from msgspec.structs import replace
 
 from watcher.api import labels
 from watcher.api.reasons import Reason
-from watcher.api.rules import first_match
 from watcher.api.trial import Member, PodGroupStatus, Trial, TrialStatus
+from watcher.diagnosis.findings import Period
 from watcher.kinds.job import Job
-from watcher.trials import attempts, suspension
+from watcher.trials import attempts, evictions, suspension, waits
 from watcher.trials.actions import Action, CreateJobs, ReadJobs
 from watcher.trials.facts import Facts
 from watcher.trials.manifest import member_manifest, template_of, template_text, with_relay
-from watcher.trials.names import group_name, member_name
+from watcher.trials.names import group_name, is_member_name, member_name
 from watcher.trials.outcome import Judge
 from watcher.trials.single_job import restore_label
 from watcher.trials.status import Draft
 
 _BATCH_PODS = 50
 _BATCH_BYTES = 256 * 1024
-_EVICTED_BY_KUEUE = ('status.conditions.#(type=="TerminationTarget")#|#(status=="True")#',)
 
 
 def advance(draft: Draft, facts: Facts) -> Action:
@@ -75,11 +74,22 @@ def _create(draft: Draft, facts: Facts, group: str, size: int, names: dict[int, 
         if facts.in_batches
         else size
     )
+    for_kueue = _is_for_kueue(facts, group)
     pods = (
-        member_manifest(trial, profile, group, size, index, name)
+        member_manifest(trial, profile, group, size, index, name, for_kueue)
         for index, name in islice(names.items(), count)
     )
     return CreateJobs(tuple(with_relay(pod, trial, profile, facts.relay_image) for pod in pods))
+
+
+def _is_for_kueue(facts: Facts, group: str) -> bool:
+    """Whether pods that name no queue get Kueue's group labels. It may take them into the queue `default`.
+
+    Later members do as the first ones did: Kueue would wait for ever for a group that only some are in.
+    """
+    known = (*facts.jobs.values(), *facts.departed.values())
+    sibling = next((pod for pod in known if is_member_name(pod.name, group)), None)
+    return bool(sibling.kueue_group) if sibling else facts.workloads is not None
 
 
 class _Group:
@@ -99,9 +109,12 @@ class _Group:
         self._unsure: list[str] = []
         self._missing: dict[int, str] = {}
         self._failure = ""
+        self._evictions: list[evictions.Stop] = []
+        self._must_run_again = False  # Kueue takes an evicted member for done, and would refuse its successor
 
     def follow(self) -> Action:
         draft, facts, size = self._draft, self._facts, self._status.size
+        evictions.note_kueue(draft, [pod for pod in facts.jobs.values() if pod.kueue_group])
         attempts.keep_template(draft)
         draft.take_results(facts.report)
         for index in range(size):
@@ -120,7 +133,13 @@ class _Group:
             return attempts.fail(draft, facts, Reason.FAILED, self._failure)
         if len(self._succeeded) == size:
             return attempts.succeed(draft, facts, f"All {size} pods of group {self._name} have succeeded.")
-        if action := attempts.interruption(draft):
+        stop = min(self._evictions, default=None)
+        if self._must_run_again:
+            leaving = [pod for pod in self._running if pod.on_node and not pod.gated] if stop else []
+            return evictions.run_again(draft, facts, stop, leaving)
+        if stop:
+            draft.skip(Period(stop.time))
+        if action := waits.discount(draft, facts, self._running) or attempts.interruption(draft):
             return action
         if facts.access.cannot_watch:
             return draft.waiting(facts.access.cannot_watch)
@@ -144,12 +163,12 @@ class _Group:
                 return action
             return _create(draft, facts, self._name, self._status.size, self._missing)
         if self._running and all(pod.gated for pod in self._running):
-            return suspension.held_by_others(draft, self._running[0], self._facts.access.profile)
+            return waits.held(draft, facts, self._running[0])
         if facts.report and facts.report.obstacle:
             draft.notes.append(facts.report.obstacle.message)
         if leaving := [pod.name for pod in self._running if pod.terminating]:
             draft.notes.append(f"Pod {leaving[0]} is terminating; if that lasts, look at its node.")
-        return draft.running(f"Pod group {self._name} is running.")
+        return waits.running(draft, facts, None, f"Pod group {self._name}")
 
     @cached_property
     def _forbids_replacements(self) -> bool:
@@ -163,27 +182,45 @@ class _Group:
         if pod is None and not member.uid:
             self._missing[index] = name
             return
+        ending, stop = pod and self._judge.ending(pod), pod and evictions.stop_of(pod)
+        is_evicted = bool(stop and stop.by_kueue)
         if pod is not None:
-            self._members[index] = Member(member.serial, pod.uid)
-        ending = pod and self._judge.ending(pod)
-        if ending and ending.succeeded:
+            is_stopping = member.is_stopping or (pod.terminating and not ending)
+            self._members[index] = Member(member.serial, pod.uid, is_stopping)
+        if stop and is_evicted:
+            self._evictions.append(stop)
+
+        if ending and ending.succeeded and not (stop or member.is_stopping):
             self._succeeded.add(index)
+        elif pod and ending and ending.succeeded and pod.queued and pod.kueue_group:
+            self._start_again(name, is_evicted)
         elif ending:
-            self._replace(index, pod, f"Pod {name} has failed.{ending.detail}")
+            what = "was stopped." if ending.succeeded else f"has failed.{ending.detail}"
+            self._replace(index, is_evicted, f"Pod {name} {what}")
         elif pod is None or pod is not self._facts.jobs.get(name):
-            if name in self._facts.learnt.jobs:
-                self._replace(index, pod, f"Pod {name} was deleted.")
-            else:
+            if name not in self._facts.learnt.jobs:
                 self._unsure.append(name)
+            elif pod is None and self._draft.internal.has_queued_pods:
+                self._start_again(name, is_evicted=True)
+            else:
+                self._replace(index, is_evicted, f"Pod {name} was deleted.")
         elif pod.terminating and not pod.on_node:
-            self._replace(index, pod, f"Pod {name} was deleted.")
+            self._replace(index, is_evicted, f"Pod {name} was deleted.")
         else:
             self._running.append(pod)
 
-    def _replace(self, index: int, pod: Job | None, what_happened: str) -> None:
+    def _start_again(self, name: str, is_evicted: bool) -> None:
+        """For a member that Kueue takes for done, though it was stopped."""
+        if self._forbids_replacements:
+            self._failure = f"The template sets {labels.KUEUE_RETRIABLE} to false. Pod {name} was stopped."
+        elif is_evicted:
+            self._must_run_again = True
+        else:
+            self._failure = f"Pod {name} was deleted and exited with 0, so Kueue takes no successor for it."
+
+    def _replace(self, index: int, is_free: bool, what_happened: str) -> None:
         trial = self._draft.trial
         allowed = trial.spec.pod_group.max_replacements if trial.spec.pod_group else 0
-        is_free = pod is not None and first_match(_EVICTED_BY_KUEUE, pod.document) is not None
         if self._forbids_replacements:
             self._failure = f"The template sets {labels.KUEUE_RETRIABLE} to false. {what_happened}"
         elif not is_free and self._replacements >= allowed:

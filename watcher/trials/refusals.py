@@ -23,11 +23,10 @@ from watcher.trials.actions import (
     WriteStatus,
 )
 from watcher.trials.facts import Facts
-from watcher.trials.status import Draft
+from watcher.trials.status import REWORD_SECONDS, Draft, same_but_for_quote
 from watcher.trials.workloads import WORKLOAD_VERBS
 
 _RETRY = Wait(back_off=True)
-_REWORD_SECONDS = 60
 
 
 def answer_refusal(draft: Draft, facts: Facts, request: Request, error: ApiError) -> Action:
@@ -36,14 +35,14 @@ def answer_refusal(draft: Draft, facts: Facts, request: Request, error: ApiError
 
 
 def _only_rewords(draft: Draft, status: TrialStatus) -> bool:
-    """An error's text can differ at every try, as by a port number, and a write causes a try."""
+    """True if only the server's error text changed. Writing that would cause another try, and loop."""
     stored = draft.trial.status
     if not stored.conditions or replace(status, conditions=stored.conditions) != stored:
         return False
     old, new = stored.conditions[-1], status.conditions[-1]
-    is_recent = draft.now - seconds_of(old.last_update_time, default=0) < _REWORD_SECONDS
-    same_words_of_ours = old.message.partition(": ")[0] == new.message.partition(": ")[0]
-    return is_recent and same_words_of_ours and (old.type, old.reason) == (new.type, new.reason)
+    is_recent = draft.now - seconds_of(old.last_update_time, default=0) < REWORD_SECONDS
+    is_same_state = (old.type, old.reason) == (new.type, new.reason)
+    return is_recent and is_same_state and same_but_for_quote(old.message, new.message)
 
 
 def _answer(draft: Draft, facts: Facts, request: Request, error: ApiError) -> Action:

@@ -1,7 +1,7 @@
 """Telling people what became of Trials: log lines, Events and metrics."""
 
 from watcher.api.meta import TRIAL
-from watcher.api.reasons import Reason, State
+from watcher.api.reasons import Cause, Reason, State
 from watcher.api.trial import Trial
 from watcher.kube.errors import ApiError
 from watcher.kube.events import EventRecorder
@@ -12,6 +12,7 @@ log = Log(__name__)
 
 _STATES = frozenset(State)
 _REASONS = frozenset(Reason)
+_OBSTACLES = frozenset({*Cause, Reason.JOB_SUSPENDED})
 _KATIB_EVENTS: dict[str, str] = {Reason.SUCCEEDED: "JobSucceeded", Reason.FAILED: "JobFailed"}
 _GOOD_STATES = (State.SUCCEEDED, State.SUSPENDED, State.EARLY_STOPPED, State.KILLED)
 _OUTCOME_COUNTERS = {
@@ -23,6 +24,7 @@ _OUTCOME_COUNTERS = {
 
 def count_change(old: Trial | None, new: Trial | None) -> None:
     """Keep the gauges in step with the cache."""
+    metrics.TRIAL_OBSTACLES.move(_obstacle_of(old), _obstacle_of(new))
     before = _state_of(old) if old else None
     after = _state_of(new) if new else None
     trial = old or new
@@ -65,3 +67,10 @@ def _state_of(trial: Trial) -> tuple[str, str]:
     last = trial.status.conditions[-1]
     reason = last.reason.partition(".")[0]  # Katib appends the job's reason
     return last.type if last.type in _STATES else "Unknown", reason if reason in _REASONS else "Unknown"
+
+
+def _obstacle_of(trial: Trial | None) -> tuple[str] | None:
+    obstacle = trial.status.obstacle if trial and not trial.outcome else None
+    if obstacle is None:
+        return None
+    return (obstacle.reason if obstacle.reason in _OBSTACLES else "Unknown",)

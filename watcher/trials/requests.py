@@ -8,7 +8,9 @@ from msgspec.structs import replace
 from watcher.api.fields import missing_from
 from watcher.api.meta import Envelope
 from watcher.api.model import Json, decode
+from watcher.api.text import shorten
 from watcher.api.trial import Trial
+from watcher.diagnosis.workloads import read_workload
 from watcher.kinds.job import Job
 from watcher.kube.client import Client
 from watcher.kube.errors import PermanentError
@@ -19,7 +21,8 @@ from watcher.kube.watch import Selection, list_pages
 from watcher.telemetry.logs import Log
 from watcher.trials import actions
 from watcher.trials.facts import Learnt
-from watcher.trials.workloads import find_workload, read_workload
+from watcher.trials.late_webhook import first_missing_field
+from watcher.trials.workloads import find_workload
 
 log = Log(__name__)
 
@@ -42,6 +45,8 @@ class Requests:
             case actions.CreateJobs(manifests):
                 for manifest in manifests:
                     await self._create(manifest)
+            case actions.CompareWithDryRun(job, manifest):
+                self._learnt.missed_default = await self._missed_default(job, manifest)
             case actions.ReadJobs(names):
                 for name in names:
                     await self.read(name)
@@ -87,6 +92,18 @@ class Requests:
                 raise
         else:
             self._log("job created", job=name, kind=self._resource.kind.group_kind)
+
+    async def _missed_default(self, job: Job, manifest: Json) -> str:
+        fresh = await self._client.post(self._resource, manifest, dry_run=True)
+        stored = await self._client.get(self._resource, job.key)
+        if stored is None:
+            return ""
+        await self._saw(stored)  # it may have got a status meanwhile
+
+        def compare() -> str:
+            return first_missing_field(*(decode(raw, Any).get("spec") for raw in (stored, fresh)))
+
+        return shorten(await off_loop_if_large(len(fresh), compare), 200)
 
     async def _patch(self, job: Job, change: Json) -> None:
         raw = await self._client.patch(self._resource, job, change)

@@ -1,11 +1,11 @@
 """A Trial that runs as one job."""
 
 from watcher.api import labels
+from watcher.api.meta import POD
 from watcher.api.reasons import Reason
-from watcher.api.times import seconds_of
 from watcher.api.trial import JobRef
 from watcher.kinds.job import Job
-from watcher.trials import attempts, suspension
+from watcher.trials import attempts, evictions, late_webhook, suspension, waits
 from watcher.trials.actions import Action, CreateJobs, PatchJob, ReadJobs, Wait
 from watcher.trials.facts import Facts
 from watcher.trials.manifest import job_manifest, template_of, with_relay
@@ -74,21 +74,27 @@ def _create(draft: Draft, facts: Facts, names: tuple[str, str]) -> Action:
 
 
 def _follow(draft: Draft, facts: Facts, recorded: JobRef) -> Action:
+    job, is_pod = facts.last_state(recorded.name, recorded.uid), draft.trial.kind == POD
+    if job and is_pod:
+        evictions.note_kueue(draft, [job])
     attempts.keep_template(draft)
     draft.take_results(facts.report)
     judge = Judge.of(draft.trial.spec, facts.access.profile)
     what = f"{recorded.kind} {recorded.name}"
 
-    job = facts.last_state(recorded.name, recorded.uid)
     ending = job and judge.ending(job)
     exists = job is not None and job is facts.jobs.get(recorded.name)
     if job and exists and (request := restore_label(draft, facts, job)):
         return request
-    if ending and ending.succeeded:
+    stop = evictions.stop_of(job) if job and is_pod else None
+    if job and stop and stop.by_kueue:
+        return evictions.run_again(draft, facts, stop, [job] if exists and not ending else [])
+    if ending and ending.succeeded and not stop:
         return attempts.succeed(draft, facts, f"{what} has succeeded.{ending.detail}")
-    if ending:
+    if ending and not ending.succeeded:
         return attempts.fail(draft, facts, Reason.FAILED, f"{what} has failed.{ending.detail}")
-    if action := attempts.interruption(draft):
+    present = [job] if job and exists else []
+    if action := waits.discount(draft, facts, present) or attempts.interruption(draft):
         return action
     if facts.access.installed is None:
         return attempts.fail(
@@ -98,7 +104,9 @@ def _follow(draft: Draft, facts: Facts, recorded: JobRef) -> Action:
         return draft.waiting(facts.access.cannot_watch)
     if not exists and recorded.name not in facts.learnt.jobs:
         return ReadJobs((recorded.name,))
-    if job is None or not exists or job.terminating:
+    if job is None and draft.internal.has_queued_pods:
+        return evictions.run_again(draft, facts, None, [])
+    if job is None or not exists or job.terminating or ending:
         return attempts.fail(
             draft,
             facts,
@@ -113,19 +121,9 @@ def _while_it_runs(draft: Draft, facts: Facts, job: Job, judge: Judge, what: str
     if action := suspension.follow_spec(draft, facts, [job]):
         return action
     if suspension.is_held(job, facts.access.profile):
-        return suspension.held_by_others(draft, job, facts.access.profile)
+        return waits.held(draft, facts, job)
     if facts.report and facts.report.obstacle:
         draft.notes.append(facts.report.obstacle.message)
-
-    wait = Wait()
-    if not job.has_status and draft.attempt:
-        seconds = seconds_of(draft.attempt.start_time, draft.now) + facts.stall_seconds - draft.now
-        if seconds > 0:
-            wait = Wait(seconds)
-        else:
-            draft.notes.append(
-                "The job has no status yet, so its operator may not be running or may not watch this "
-                "namespace. Look at the operator's pods and at the job's Events."
-            )
     draft.notes.append(judge.note(job))
-    return draft.running(f"{what} is running.", wait)
+    action = waits.running(draft, facts, job, what)
+    return late_webhook.heal(draft, facts, job, action) if isinstance(action, Wait) else action

@@ -10,12 +10,19 @@ from watcher.api.reasons import Reason, State
 from watcher.api.results import Report
 from watcher.api.text import shorten
 from watcher.api.times import precise_stamp, seconds_of, stamp
-from watcher.api.trial import Attempt, JobRef, Trial, TrialStatus
+from watcher.api.trial import Attempt, Internal, JobRef, StoredObstacle, Trial, TrialStatus
+from watcher.diagnosis.findings import Period
 from watcher.results.progress import fitted
 from watcher.trials.actions import Wait, WriteStatus
 
+REWORD_SECONDS = 60  # how long a message stands if only its quote of another program changes
 _MOST_WARNINGS = 5
 _RESERVED_BYTES = 384 * 1024  # for the rest of the status, managedFields and a later edit of the spec
+
+
+def same_but_for_quote(old: str, new: str) -> bool:
+    """Our messages quote other programs after their first colon."""
+    return old.partition(": ")[0] == new.partition(": ")[0]
 
 
 class Draft:
@@ -26,6 +33,11 @@ class Draft:
         self.now = now
         self.status = trial.status
         self.notes: list[str] = []  # sentences for the current condition's message
+        self.is_idle = False  # the job cannot run now, so the clock stays stopped
+
+    @property
+    def internal(self) -> Internal:
+        return self.status.internal or self.trial.internal
 
     @property
     def changed(self) -> bool:
@@ -41,7 +53,7 @@ class Draft:
 
     @property
     def attempts_allowed(self) -> int:
-        return 1 + self.trial.spec.retry_limit + (self.status.internal or self.trial.internal).free_attempts
+        return 1 + self.trial.spec.retry_limit + self.internal.free_attempts
 
     @property
     def job(self) -> JobRef | None:
@@ -53,11 +65,31 @@ class Draft:
         deadline = self.trial.spec.active_deadline_seconds
         return None if deadline is None else deadline - self._active_seconds()
 
+    @property
+    def is_out_of_time(self) -> bool:
+        return self.seconds_left is not None and self.seconds_left <= 0
+
+    @property
+    def clock_started(self) -> float | None:
+        """None while the clock is stopped."""
+        return seconds_of(self.status.active_since, self.now) if self.status.active_since else None
+
+    def skip(self, period: Period) -> None:
+        """Take a time in which the job could not run off the clock, if the clock has counted it."""
+        since, end = self.clock_started, period.end and min(period.end, self.now)
+        self.is_idle |= end is None
+        if since is not None and (end is None or end > since):
+            ran = max(0.0, min(period.start, self.now) - since)
+            self.set(
+                active_seconds=round(self.status.active_seconds + ran, 3),
+                active_since=precise_stamp(end) if end else None,
+            )
+
     def set(self, **changes: Any) -> None:
         self.status = replace(self.status, **changes)
 
     def set_internal(self, **changes: Any) -> None:
-        self.set(internal=replace(self.status.internal or self.trial.internal, **changes))
+        self.set(internal=replace(self.internal, **changes))
 
     def begin_attempt(self, job: JobRef) -> None:
         attempt = Attempt(self.next_attempt_number, job.name, stamp(self.now))
@@ -74,7 +106,7 @@ class Draft:
             )
             self.set(attempts=(*self.status.attempts[:-1], ended))
         if self.status.internal:
-            self.set_internal(paused="", last_failure=None)
+            self.set_internal(paused="", has_deactivated=False, has_queued_pods=False, last_failure=None)
 
     def take_results(self, report: Report | None) -> None:
         if report is None:
@@ -96,23 +128,30 @@ class Draft:
         if self.status.internal:
             self.set_internal(progress=None)
 
-    def running(self, message: str, wait: Wait | None = None) -> WriteStatus | Wait:
+    def running(
+        self, message: str, wait: Wait | None = None, obstacle: StoredObstacle | None = None
+    ) -> WriteStatus | Wait:
         self._leave_suspension("The Trial is no longer suspended.")
         self._condition(State.RUNNING, True, Reason.RUNNING, self._with_notes(message))
-        if not self.status.active_since:
+        self.set(obstacle=obstacle)
+        if not self.status.active_since and not self.is_idle:
             self.set(active_since=precise_stamp(self.now))
-        wait = wait or Wait()
-        timers = [seconds for seconds in (wait.seconds, self.seconds_left) if seconds and seconds > 0]
+        wait, deadline = wait or Wait(), self.seconds_left if self.status.active_since else None
+        timers = [seconds for seconds in (wait.seconds, deadline) if seconds and seconds > 0]
         return self.save() or Wait(min(timers, default=None), wait.back_off)
 
     def waiting(self, obstacle: Obstacle, wait: Wait | None = None) -> WriteStatus | Wait:
         self._leave_suspension("The Trial waits for something else.")
         self._stop_clock()
+        self.set(obstacle=None)  # the condition says it all
         self._condition(State.RUNNING, False, obstacle.reason, self._with_notes(obstacle.message))
         return self.save() or wait or Wait()
 
-    def suspended(self, reason: Reason, message: str, wait: Wait | None = None) -> WriteStatus | Wait:
+    def suspended(
+        self, reason: Reason, message: str, wait: Wait | None = None, obstacle: StoredObstacle | None = None
+    ) -> WriteStatus | Wait:
         self._stop_running(reason)
+        self.set(obstacle=obstacle)
         self._condition(State.SUSPENDED, True, reason, self._with_notes(message))
         return self.save() or wait or Wait()
 
@@ -127,7 +166,7 @@ class Draft:
         self._leave_suspension("The Trial has ended.")
         self._stop_running(reason)
         self._condition(state, True, reason, self._with_notes(message))
-        self.set(completion_time=stamp(self.now), observed_generation=self.trial.generation)
+        self.set(completion_time=stamp(self.now), observed_generation=self.trial.generation, obstacle=None)
         return WriteStatus(self.status)
 
     def save(self) -> WriteStatus | None:
@@ -138,8 +177,7 @@ class Draft:
 
     def _room_for_progress(self) -> int:
         """What etcd leaves for it. The conditions are not counted, or each write could cause another."""
-        internal = self.status.internal or self.trial.internal
-        taken = self.trial.authored_bytes + len(internal.template) + _RESERVED_BYTES
+        taken = self.trial.authored_bytes + len(self.internal.template) + _RESERVED_BYTES
         return min(limits.OBJECT_BYTES - taken, limits.PROGRESS_BYTES)
 
     def _note_creation(self) -> None:

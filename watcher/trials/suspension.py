@@ -13,10 +13,9 @@ from watcher.kinds.job import Job
 from watcher.kinds.profiles import Profile
 from watcher.trials.actions import Action, PatchJob, ReadWorkload, SetWorkloadActive, Wait
 from watcher.trials.facts import Facts
-from watcher.trials.outcome import explanation, job_reason
 from watcher.trials.status import Draft
 
-_BY_THE_TRIAL = "The job is suspended until spec.suspend is cleared."
+BY_THE_TRIAL = "The job is suspended until spec.suspend is cleared."
 
 
 def is_held(job: Job, profile: Profile) -> bool:
@@ -67,7 +66,7 @@ def _suspend(draft: Draft, facts: Facts, jobs: Sequence[Job]) -> Action | None:
         target = request.job if isinstance(request, PatchJob) else request.workload
         if draft.trial.internal.paused == target.uid:
             return request
-        draft.set_internal(paused=target.uid)
+        draft.set_internal(paused=target.uid, has_deactivated=isinstance(request, SetWorkloadActive))
         return draft.save()
     if facts.learnt.workload is None and not is_held(jobs[0], profile):
         why = (
@@ -80,16 +79,4 @@ def _suspend(draft: Draft, facts: Facts, jobs: Sequence[Job]) -> Action | None:
     if not profile.suspend_ends_pods:
         draft.notes.append("Pods that have started run on; later steps are held.")
     look_again = draft.trial.internal.paused != jobs[0].uid and awaits_workload(jobs, facts)
-    return draft.suspended(Reason.TRIAL_SUSPENDED, _BY_THE_TRIAL, Wait(back_off=look_again))
-
-
-def held_by_others(draft: Draft, job: Job, profile: Profile) -> Action:
-    if job.queued:
-        message = "The job waits for Kueue to admit it. Its Workload shows why: kubectl describe workloads."
-    elif profile.resume_hint:
-        message = f"The job is suspended. {profile.resume_hint}"
-    else:
-        message = (
-            "The job is suspended by its template or by another controller, and only that can resume it."
-        )
-    return draft.suspended(Reason.JOB_SUSPENDED, message + job_reason(explanation(job, profile.message)))
+    return draft.suspended(Reason.TRIAL_SUSPENDED, BY_THE_TRIAL, Wait(back_off=look_again))

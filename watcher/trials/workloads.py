@@ -1,13 +1,11 @@
-"""Kueue's Workloads. We need one only to suspend a job or end a pod group, so they are read, not watched."""
+"""Finding the Kueue Workload that we may change: to suspend a job, or to end a pod group."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import msgspec
 
 from watcher.api import labels
-from watcher.api.meta import Envelope, GroupKind, Identified, Owner
-from watcher.api.model import decode
+from watcher.diagnosis.workloads import WORKLOAD, Workload, current_workload, read_workload
 from watcher.kinds.catalog import Catalog
 from watcher.kinds.job import Job
 from watcher.kube.client import Client
@@ -15,38 +13,18 @@ from watcher.kube.resource import Resource
 from watcher.kube.watch import Selection, list_pages
 from watcher.trials.names import is_member_name
 
-WORKLOAD = GroupKind("kueue.x-k8s.io", "Workload")
-WORKLOAD_VERBS = ("get", "list", "patch", "delete")
+WORKLOAD_VERBS = ("get", "list", "watch", "patch", "delete")
 
 
-class Workload(Identified, frozen=True):
-    active: bool = True
-    terminating: bool = False
-    owners: tuple[Owner, ...] = ()
-
-    def belongs_to(self, jobs: Sequence[Job]) -> bool:
-        """Its owners are these jobs, or members of their group that have since gone."""
-        uids = {job.uid for job in jobs}
-        group = jobs[0].kueue_group
-        strangers = [owner for owner in self.owners if owner.uid not in uids]
-        if len(strangers) == len(self.owners):
-            return False
-        is_our_group = is_member_name(jobs[0].name, group)  # a template can name a group that others share
-        return all(is_our_group and is_member_name(owner.name, group) for owner in strangers)
-
-
-def read_workload(raw: bytes | msgspec.Raw) -> Workload:
-    envelope: Envelope = decode(raw, Envelope)
-    spec: dict[str, Any] | None = decode(envelope.spec, Any)
-    metadata = envelope.metadata
-    return Workload(
-        key=metadata.key,
-        uid=metadata.uid,
-        version=int(metadata.resource_version),
-        active=(spec or {}).get("active") is not False,
-        terminating=metadata.deletion_timestamp is not None,
-        owners=metadata.owner_references,
-    )
+def belongs_to(workload: Workload, jobs: Sequence[Job]) -> bool:
+    """Its owners are these jobs, or members of their group that have since gone."""
+    uids = {job.uid for job in jobs}
+    group = jobs[0].kueue_group
+    strangers = [owner for owner in workload.owners if owner.uid not in uids]
+    if len(strangers) == len(workload.owners):
+        return False
+    is_our_group = is_member_name(jobs[0].name, group)  # a template can name a group that others share
+    return all(is_our_group and is_member_name(owner.name, group) for owner in strangers)
 
 
 def workload_resource(catalog: Catalog) -> Resource | None:
@@ -66,5 +44,4 @@ async def find_workload(client: Client, resource: Resource, jobs: Sequence[Job])
         selection = Selection(resource, first.namespace, f"{labels.KUEUE_JOB_UID}={first.uid}")
         async for page in list_pages(client.transport, selection):
             found += page.items or ()
-    workloads = (read_workload(raw) for raw in found)
-    return next((each for each in workloads if each.belongs_to(jobs) and not each.terminating), None)
+    return current_workload((each for each in map(read_workload, found) if belongs_to(each, jobs)), jobs)

@@ -1,11 +1,10 @@
 """Reading a pod's status as kubelets write it, and finding the primary container."""
 
 import json
-from pathlib import Path
 
 import pytest
 
-from tests.harness.traces import events
+from tests.harness.traces import COPIES, events
 from watcher.api.errors import InvalidSpecError
 from watcher.api.meta import KindRef
 from watcher.config.loading import parse_config
@@ -17,7 +16,6 @@ RUNNING = {"running": {}}
 WAITING = {"waiting": {"reason": "CrashLoopBackOff"}}
 DELETED_AT_NOON = {"deletionTimestamp": "2027-01-01T12:00:30Z", "deletionGracePeriodSeconds": 30}
 CONFIRMED = {"deletionTimestamp": "2027-01-01T12:00:03Z", "deletionGracePeriodSeconds": 0}
-TRACES = Path(__file__).parent / "traces"
 
 
 def told(kind, holds="True"):
@@ -96,7 +94,7 @@ def pods_in(trace):
 
 @pytest.mark.parametrize("name", ["job-kueue-preempt", "podgroup-kueue-suspend"])
 def test_no_state_of_a_pod_that_kueue_stopped_is_a_failure(name):
-    states = [pod for both in pods_in(TRACES / f"{name}.jsonl.gz") for pod in both]
+    states = [pod for both in pods_in(COPIES / f"{name}.jsonl.gz") for pod in both]
     exits = [container.exit for pod in states for container in pod.containers if container.exit]
     assert exits and not any(each.failure for each in exits)
 

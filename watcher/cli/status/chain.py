@@ -2,19 +2,24 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from watcher.api import labels
-from watcher.api.meta import POD, KindRef
-from watcher.api.model import Json, decode
+from watcher.api.meta import POD, Envelope, Key, KindRef, Owner
+from watcher.api.model import decode
 from watcher.api.trial import JobRef, Trial
 from watcher.cli.cluster import Cluster, ClusterError
 from watcher.cli.discovery import Discovery
 from watcher.config.loading import parse_config
-from watcher.kinds.profiles import profile_of
+from watcher.diagnosis.events import ONLY_WARNINGS, WarningEvent, read_warning
+from watcher.diagnosis.evidence import Evidence
+from watcher.diagnosis.pods import read_signs
+from watcher.diagnosis.workloads import WORKLOAD, current_workload, read_workload
+from watcher.kinds.job import Job, read_job
+from watcher.kinds.profiles import Profile, profile_of
 from watcher.kube.resource import EVENTS, PODS
+from watcher.kube.watch import Selection
+from watcher.results.pods.owners import is_a_job
 from watcher.results.pods.target import target_of
-from watcher.trials.workloads import WORKLOAD
 
 T = TypeVar("T")
 _LONGEST_CHAIN = 8
@@ -22,10 +27,9 @@ _LONGEST_CHAIN = 8
 
 @dataclass
 class Chain:
-    job: Json | None = None
-    pods: list[Json] | None = None  # None if they could not be read
-    workload: Json | None = None
-    warning_events: dict[str, Json] = field(default_factory=dict)  # by uid, each object's latest
+    jobs: list[Job] = field(default_factory=list)  # the job, or the pods of a group
+    pods: list[bytes] | None = None  # None if they could not be read
+    evidence: Evidence = field(default_factory=Evidence)
     unread: list[str] = field(default_factory=list)
 
 
@@ -35,8 +39,8 @@ class ChainReader:
     def __init__(self, cluster: Cluster, discovery: Discovery) -> None:
         self._cluster = cluster
         self._discovery = discovery
-        self._controllers: dict[str, Json | None] = {}  # by the uid of what they control
-        self._lists: dict[tuple[str, ...], list[Json]] = {}
+        self._controllers: dict[str, Owner | None] = {}  # by the uid of what they control
+        self._lists: dict[Selection, list[bytes]] = {}
 
     def read(self, trial: Trial) -> Chain:
         chain, job = Chain(), trial.status.job
@@ -52,72 +56,72 @@ class ChainReader:
                 chain.unread.append(f"Cannot read {what}: {error.message}")
                 return None
 
-        if job.uid:
-            kind = KindRef.of(job.api_version, job.kind)
-            chain.job = attempt("the job", lambda: self._get(kind, trial.namespace, job.name, job.uid))
-        chain.pods = attempt("pods", lambda: self._pods(trial, job))
-        if trial.outcome is None:
-            chain.warning_events = attempt("Events", lambda: self._warnings(trial.namespace)) or {}
-            holder = chain.job or next(iter(chain.pods or ()), None)
-            if holder and queue_of(holder):
-                chain.workload = attempt("Kueue's Workload", lambda: self._workload(holder))
+        kind = KindRef.of(job.api_version, job.kind)
+        profile = profile_of(kind, parse_config(b""))
+        key = (trial.namespace, job.name)
+        raw = attempt("the job", lambda: self._get(kind, key, job.uid)) if job.uid else None
+        chain.pods = attempt("pods", lambda: self._pods(trial, job, profile))
+        members = [] if job.uid else chain.pods or []
+        chain.jobs = [read_job(each, profile, is_pod=kind == POD) for each in ([raw] if raw else members)]
+        if trial.outcome:
+            return chain
+        pods = None if chain.pods is None else [read_signs(pod) for pod in chain.pods]
+        uids = {each.uid for each in (*chain.jobs, *(pods or ()))}
+        chain.evidence = Evidence(pods, attempt("Events", lambda: self._warnings(trial, job, uids)) or ())
+        if any(each.queued for each in chain.jobs):
+            chain.evidence = attempt("Kueue's Workload", lambda: self._with_workload(chain)) or chain.evidence
         return chain
 
-    def _get(self, kind: KindRef, namespace: str, name: str, uid: str) -> Json | None:
+    def _get(self, kind: KindRef, key: Key, uid: str) -> bytes | None:
         resource = self._discovery.resource_of(kind)
-        raw = self._cluster.get(resource, (namespace, name)) if resource else None
-        found: Json | None = decode(raw, Any) if raw else None
-        return found if found and found["metadata"]["uid"] == uid else None
+        raw = self._cluster.get(resource, key) if resource else None
+        return raw if raw and _envelope(raw).metadata.uid == uid else None
 
-    def _pods(self, trial: Trial, job: JobRef) -> list[Json]:
+    def _list(self, selection: Selection) -> list[bytes]:
+        if selection not in self._lists:
+            resource, namespace, labels, fields = selection
+            items = self._cluster.items(resource, namespace, labelSelector=labels, fieldSelector=fields)
+            self._lists[selection] = [bytes(raw) for raw in items]
+        return self._lists[selection]
+
+    def _pods(self, trial: Trial, job: JobRef, profile: Profile) -> list[bytes]:
+        target = target_of(trial, job, profile)
+        selector = f"{target.label}={target.label_value}" if target.label else ""
+        pods = self._list(Selection(PODS, trial.namespace, selector))
+        return [pod for pod in pods if self._leads_to(_envelope(pod).metadata.controller, trial, job)]
+
+    def _leads_to(self, owner: Owner | None, trial: Trial, job: JobRef) -> bool:
+        """As in the controller, a label proves nothing: only the chain of controller owners does."""
         kind = KindRef.of(job.api_version, job.kind)
-        target = target_of(trial, job, profile_of(kind, parse_config(b"")))
-        key = ("pods", trial.namespace, f"{target.label}={target.label_value}" if target.label else "")
-        if key not in self._lists:
-            self._lists[key] = self._cluster.objects(PODS, trial.namespace, labelSelector=key[2])
-        wanted = trial.uid if kind == POD else job.uid
-        return [pod for pod in self._lists[key] if self._leads_to(pod, wanted, job.kind)]
-
-    def _leads_to(self, pod: Json, uid: str, job_kind: str) -> bool:
-        """As in the service, a label proves nothing: only the chain of controller owners does."""
-        owner = _controller(pod)
+        uid = trial.uid if kind == POD else job.uid
         for _ in range(_LONGEST_CHAIN):
-            if owner is None or owner["uid"] == uid or owner["kind"] in ("Trial", job_kind):
+            if owner is None or owner.uid == uid or is_a_job(owner, kind.group_kind):
                 break
-            if owner["uid"] not in self._controllers:
-                kind = KindRef.of(owner["apiVersion"], owner["kind"])
-                found = self._get(kind, pod["metadata"]["namespace"], owner["name"], owner["uid"])
-                self._controllers[owner["uid"]] = _controller(found) if found else None
-            owner = self._controllers[owner["uid"]]
-        return owner is not None and owner["uid"] == uid
+            if owner.uid not in self._controllers:
+                found = self._get(
+                    KindRef.of(owner.api_version, owner.kind), (trial.namespace, owner.name), owner.uid
+                )
+                self._controllers[owner.uid] = _envelope(found).metadata.controller if found else None
+            owner = self._controllers[owner.uid]
+        return owner is not None and owner.uid == uid
 
-    def _warnings(self, namespace: str) -> dict[str, Json]:
-        key = ("events", namespace)
-        if key not in self._lists:
-            self._lists[key] = self._cluster.objects(EVENTS, namespace, fieldSelector="type=Warning")
-        by_age = sorted(
-            self._lists[key], key=lambda each: each.get("lastTimestamp") or each.get("eventTime") or ""
-        )
-        return {event["involvedObject"].get("uid", ""): event for event in by_age}
+    def _warnings(self, trial: Trial, job: JobRef, uids: set[str]) -> list[WarningEvent]:
+        warnings = map(read_warning, self._list(Selection(EVENTS, trial.namespace, fields=ONLY_WARNINGS)))
+        has_pods = len(uids) > 1
+        return [
+            each
+            for each in warnings
+            if each.about.uid in uids
+            or (not has_pods and job.name in each.possible_jobs and self._leads_to(each.about, trial, job))
+        ]
 
-    def _workload(self, holder: Json) -> Json | None:
-        metadata = holder["metadata"]
-        key = ("workloads", metadata["namespace"])
-        if key not in self._lists:
-            resource = self._discovery.preferred_resource(WORKLOAD)
-            self._lists[key] = self._cluster.objects(resource, metadata["namespace"]) if resource else []
-        for workload in self._lists[key]:
-            if any(
-                owner["uid"] == metadata["uid"] for owner in workload["metadata"].get("ownerReferences", ())
-            ):
-                return workload
-        return None
+    def _with_workload(self, chain: Chain) -> Evidence:
+        resource = self._discovery.preferred_resource(WORKLOAD)
+        listed = self._list(Selection(resource, chain.jobs[0].namespace)) if resource else []
+        workload = current_workload(map(read_workload, listed), chain.jobs)
+        return chain.evidence._replace(workload=workload, lacks_workload=workload is None)
 
 
-def queue_of(found: Json) -> str:
-    return str(found["metadata"].get("labels", {}).get(labels.KUEUE_QUEUE, ""))
-
-
-def _controller(found: Json) -> Json | None:
-    owners: list[Json] = found["metadata"].get("ownerReferences", [])
-    return next((owner for owner in owners if owner.get("controller")), None)
+def _envelope(raw: bytes) -> Envelope:
+    envelope: Envelope = decode(raw, Envelope)
+    return envelope

@@ -9,8 +9,10 @@ from watcher.cli.cluster import Cluster, NotServedError
 from watcher.cli.discovery import Discovery
 from watcher.cli.lookup import trials_of
 from watcher.cli.records import experiment_record, trial_record
-from watcher.cli.status.chain import Chain, ChainReader
-from watcher.cli.status.obstacles import Finding, obstacle_of, own_obstacle, pod_reason, restarts
+from watcher.cli.status.chain import ChainReader
+from watcher.cli.status.obstacles import obstacle_of, own_obstacle
+from watcher.diagnosis.findings import Finding
+from watcher.diagnosis.pods import pod_summary
 from watcher.experiments.score import score_of
 from watcher.kube.resource import EXPERIMENTS, TRIALS
 
@@ -43,7 +45,7 @@ class Gatherer:
         return {
             **trial_record(trial),
             "job": job and {"apiVersion": job.api_version, "kind": job.kind, "name": job.name},
-            "pods": None if chain.pods is None else [_pod_record(pod) for pod in chain.pods],
+            "pods": None if chain.pods is None else [pod_summary(pod) for pod in chain.pods],
             "obstacle": _finding_record(obstacle_of(trial, chain, time.time())),
             "warnings": chain.unread,
         }
@@ -77,8 +79,8 @@ def _waiting(unfinished: list[Trial], reader: ChainReader) -> tuple[list[Json], 
         )
     unread: list[str] = []
     for trial in unfinished:
-        chain = reader.read(trial) if trial.uid in followed else Chain()
-        unread = unread or chain.unread
+        chain = reader.read(trial) if trial.uid in followed else None
+        unread = unread or (chain.unread if chain else [])
         if found := obstacle_of(trial, chain, time.time()):
             groups.setdefault(found.reason, {**found._asdict(), "trials": []})["trials"].append(trial.name)
     return list(groups.values()), warnings + unread
@@ -86,13 +88,3 @@ def _waiting(unfinished: list[Trial], reader: ChainReader) -> tuple[list[Json], 
 
 def _finding_record(finding: Finding | None) -> Json | None:
     return finding._asdict() if finding else None
-
-
-def _pod_record(pod: Json) -> Json:
-    return {
-        "name": pod["metadata"]["name"],
-        "phase": pod.get("status", {}).get("phase", ""),
-        "reason": pod_reason(pod),
-        "restarts": restarts(pod),
-        "node": pod["spec"].get("nodeName"),
-    }

@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 
 from watcher.api.conditions import Obstacle
 from watcher.api.reasons import Reason
+from watcher.diagnosis.evidence import Evidence
 from watcher.kube import backoff
 from watcher.kube.client import Client
 from watcher.kube.errors import ApiError
@@ -16,7 +17,7 @@ from watcher.kube.turns import Turns
 from watcher.kube.watch import Selection, list_pages
 from watcher.results.changes import Changes
 from watcher.results.pods import messages
-from watcher.results.pods.owners import Owners
+from watcher.results.pods.owners import Owners, is_a_job
 from watcher.results.pods.state import Pod, read_pod
 from watcher.results.pods.target import Target
 from watcher.results.streams import Streams
@@ -50,6 +51,9 @@ class Remembered(NamedTuple):
 class PodListener(Protocol):
     def is_of_interest(self, pod: Pod) -> bool:
         """Whether this state of the pod is worth the requests that it may take to follow its owners."""
+
+    def signs_changed(self) -> None:
+        """A pod that is not proven has changed or gone."""
 
     def pod_changed(self, pod: Pod) -> None: ...
 
@@ -93,6 +97,19 @@ class JobPods:
             return messages.pods_obstacle(self._informer.problem)
         return self._list_problem or self._owner_problem or (self.denial if self._target.label else None)
 
+    def evidence(self, is_proof_wanted: bool) -> Evidence:
+        """The pods, for a diagnosis. Unless `is_proof_wanted`, no request is spent on their owners."""
+        if self._informer is None or self.obstacle or (self.denial and is_proof_wanted):
+            return Evidence()
+        likely = (
+            pod
+            for pod in self._others.values()
+            if not is_proof_wanted and pod.controller and not is_a_job(pod.controller, self._target.job_kind)
+        )
+        pods = [*self.proven.values(), *likely]
+        is_complete = self.is_cached and not (is_proof_wanted and self._to_prove)
+        return Evidence([pod.signs for pod in pods], is_complete=is_complete)
+
     def own(self, job_uids: set[str]) -> None:
         """The uids that a pod's owners must lead to: the job's, or that of each pod of a group."""
         if not job_uids <= self._job_uids:
@@ -110,13 +127,15 @@ class JobPods:
             self._accept(pod)
             return
         self._others[pod.uid] = pod
+        self._listener.signs_changed()
         if self._listener.is_of_interest(pod):
             self._to_prove[pod.uid] = pod
             self._proving = self._proving or self._services.tasks.spawn("owners of pods", self._prove_all())
 
     def pod_went(self, pod: Pod) -> None:
         """A pod that waits for its proof goes on waiting: it may be the one that failed."""
-        self._others.pop(pod.uid, None)
+        if self._others.pop(pod.uid, None):
+            self._listener.signs_changed()
         if known := self.proven.pop(pod.uid, None):
             self._listener.pod_went(known)
             self._changes.announce()
@@ -194,7 +213,9 @@ class JobPods:
     async def _prove(self, pod: Pod) -> ApiError | None:
         job_uids = self._job_uids
         try:
-            is_ours = await self._services.owners.lead_to(pod, self._target.job_kind, job_uids)
+            is_ours = pod.uid in job_uids or await self._services.owners.lead_to(
+                pod.namespace, pod.controller, self._target.job_kind, job_uids
+            )
         except ApiError as error:
             if pod.uid in self._others:
                 return error

@@ -11,13 +11,17 @@ from watcher.kinds.catalog import Catalog
 from watcher.kube.client import Client
 from watcher.kube.errors import ApiError
 from watcher.kube.resource import Resource
-from watcher.results.pods.state import Pod
 from watcher.telemetry.probes import Health
 
 _NAME = re.compile(r"[a-z0-9][-.a-z0-9]{0,252}")
 _LONGEST_CHAIN = 8
 _REMEMBERED = 4096
 _ERROR_SECONDS = 1.0
+
+
+def is_a_job(owner: Owner, job_kind: GroupKind) -> bool:
+    """True for an owner at which the way up from a pod ends: a job, or the Trial of a bare pod."""
+    return owner.is_a(TRIAL) or KindRef.of(owner.api_version, owner.kind).group_kind == job_kind
 
 
 class Owners:
@@ -31,19 +35,18 @@ class Owners:
             OrderedDict()
         )
 
-    async def lead_to(self, pod: Pod, job_kind: GroupKind, job_uids: Set[str]) -> bool:
-        """Raises ApiError if an owner on the way cannot be read."""
-        if pod.uid in job_uids:
-            return True
-        owner = pod.controller
+    async def lead_to(
+        self, namespace: str, owner: Owner | None, job_kind: GroupKind, job_uids: Set[str]
+    ) -> bool:
+        """Whether `owner` is one of the jobs, or below one. Raises ApiError if an owner cannot be read."""
         for _ in range(_LONGEST_CHAIN):
             if owner is None:
                 break
             if owner.uid in job_uids:
                 return True
-            if owner.is_a(TRIAL) or KindRef.of(owner.api_version, owner.kind).group_kind == job_kind:
+            if is_a_job(owner, job_kind):
                 break  # another job's
-            owner = await self._controller_of(pod.namespace, owner)
+            owner = await self._controller_of(namespace, owner)
         return False
 
     async def _controller_of(self, namespace: str, owner: Owner) -> Owner | None:

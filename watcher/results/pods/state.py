@@ -15,11 +15,11 @@ from msgspec.structs import replace
 from watcher.api.meta import Identified, Metadata, Owner
 from watcher.api.model import decode
 from watcher.api.times import seconds_of
+from watcher.diagnosis.pods import IMAGE_REASONS, PodSigns, read_signs
 from watcher.kinds.primary import DEFAULT_CONTAINER
 
 OUT_OF_MEMORY = "OOMKilled"
 _DELETED = "PodDeleted"
-_NO_IMAGE = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
 _NEVER_SEEN = "ContainerStatusUnknown"
 _STOP_CONDITIONS = ("DisruptionTarget", "TerminationTarget")  # Kubernetes' own, and Kueue's
 _STOP_CODES = (128 + signal.SIGTERM, 128 + signal.SIGKILL)
@@ -76,6 +76,7 @@ class Pod(Identified, frozen=True):
     labels: dict[str, str]
     controller: Owner | None
     containers: tuple[Container, ...]  # init containers last
+    signs: PodSigns
     default_container: str = ""
     terminating: bool = False
     has_succeeded: bool = False
@@ -192,6 +193,7 @@ def read_pod(raw: bytes | msgspec.Raw) -> Pod:
         labels=metadata.labels,
         controller=metadata.controller,
         containers=tuple(containers),
+        signs=read_signs(raw),
         default_container=(annotations or {}).get(DEFAULT_CONTAINER, ""),
         terminating=metadata.deletion_timestamp is not None,
         has_succeeded=pod.status.phase == "Succeeded",
@@ -229,7 +231,7 @@ def _container(pod: _Pod, named: _Named, status: _ContainerStatus, is_init: bool
         finished_at=seconds_of(ending.finished_at, 0) if ending else 0,
         exit=exit,
         previous_exit=_exit(previous, pod, "") if previous else None,
-        waits_for_image=status.state.waiting is not None and status.state.waiting.reason in _NO_IMAGE,
+        waits_for_image=status.state.waiting is not None and status.state.waiting.reason in IMAGE_REASONS,
     )
 
 

@@ -1,0 +1,35 @@
+"""The times at which a job could not run, since a quota refused its pods or no node took any of them.
+
+Only what the cluster says counts. A missing operator or a missing image is no such wait.
+"""
+
+from watcher.api.trial import Trial
+from watcher.diagnosis.evidence import Evidence
+from watcher.diagnosis.findings import PATIENCE_SECONDS, Period
+
+
+def idle_periods(trial: Trial, evidence: Evidence) -> list[Period]:
+    """The wait before the first pod got a node, and the wait that lasts, as far as there are any."""
+    if evidence.pods is None:
+        return []
+    return [period for period in (_first_wait(trial, evidence), _lasting_wait(trial, evidence)) if period]
+
+
+def _first_wait(trial: Trial, evidence: Evidence) -> Period | None:
+    """It may have begun and ended while the controller was down."""
+    pods = evidence.pods or ()
+    end = min((pod.scheduled_at for pod in pods if pod.scheduled_at), default=0)
+    start = min([*(pod.created_at for pod in pods), *_refusals(trial, evidence, after=0)], default=end)
+    return Period(start, end) if end - start > PATIENCE_SECONDS else None
+
+
+def _lasting_wait(trial: Trial, evidence: Evidence) -> Period | None:
+    live, last_end = evidence.live_pods, evidence.last_pod_end
+    if not all(pod.is_refused for pod in live):
+        return None
+    starts = [*(pod.created_at for pod in live), *_refusals(trial, evidence, after=last_end)]
+    return Period(max(min(starts), last_end)) if starts else None
+
+
+def _refusals(trial: Trial, evidence: Evidence, after: float) -> list[float]:
+    return [each.first_at for each in evidence.warnings_of_job(trial, after) if each.is_full_quota]

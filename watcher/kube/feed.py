@@ -1,0 +1,99 @@
+"""Informers that run only while someone needs them, and wake only those who care about what changed."""
+
+from collections.abc import Callable, Collection, Iterable
+from functools import partial
+from typing import Generic, NamedTuple
+
+import msgspec
+
+from watcher.api.meta import Key
+from watcher.kube.client import Client
+from watcher.kube.informer import Informer, T
+from watcher.kube.pool import InformerPool
+from watcher.kube.watch import Selection
+from watcher.telemetry.probes import Health
+
+_Topic = tuple[Selection, str]
+
+
+class Reading(NamedTuple, Generic[T]):
+    objects: list[T]
+    is_pending: bool = False  # the first list has neither come nor failed
+    is_current: bool = False
+
+
+class Feed(Generic[T]):
+    """Objects of one kind. Each is filed under the topics that `topics_of` gives, such as its owner's uid."""
+
+    def __init__(
+        self,
+        client: Client,
+        health: Health,
+        idle_seconds: float,
+        project: Callable[[bytes | msgspec.Raw], T],
+        topics_of: Callable[[T], Iterable[str]],
+        wake: Callable[[Key], None],
+    ) -> None:
+        self.pool: InformerPool[T, Key] = InformerPool(health, self._build, idle_seconds, self._stopped)
+        self._client = client
+        self._project = project
+        self._topics_of = topics_of
+        self._wake = wake
+        self._filed: dict[Selection, dict[str, dict[Key, T]]] = {}
+        self._readers: dict[_Topic, set[Key]] = {}
+        self._followed: dict[Key, set[_Topic]] = {}
+
+    def read(self, reader: Key, selection: Selection, topics: Collection[str]) -> Reading[T]:
+        """The objects under these topics. Until `release`, a change to them wakes `reader`."""
+        informer = self.pool.acquire(reader, selection)
+        self._follow(reader, {(selection, topic) for topic in topics})
+        filed = self._filed[selection]
+        found = {key: item for topic in topics for key, item in filed.get(topic, {}).items()}
+        is_synced, has_failed = informer.synced.is_set(), informer.problem is not None
+        return Reading(list(found.values()), not is_synced and not has_failed, is_synced and not has_failed)
+
+    def release(self, reader: Key) -> None:
+        if reader in self._followed:
+            self.pool.release(reader)
+            self._follow(reader, set())
+
+    def restart(self) -> None:
+        """Stop every informer and wake its readers, as when the kind's CRD has changed."""
+        for selection in self.pool.selections:
+            for reader in self.pool.stop(selection, "crd"):
+                self._wake(reader)
+
+    def _follow(self, reader: Key, topics: set[_Topic]) -> None:
+        for topic in self._followed.pop(reader, set()) - topics:
+            self._readers[topic].remove(reader)
+            if not self._readers[topic]:
+                del self._readers[topic]
+        for topic in topics:
+            self._readers.setdefault(topic, set()).add(reader)
+        if topics:
+            self._followed[reader] = topics
+
+    def _build(self, selection: Selection) -> Informer[T]:
+        self._filed[selection] = {}
+        changed, state_changed = partial(self._changed, selection), partial(self._state_changed, selection)
+        return Informer(self._client, selection, self._project, changed, state_changed)
+
+    def _changed(self, selection: Selection, old: T | None, new: T | None) -> None:
+        filed = self._filed[selection]
+        before, after = (set(self._topics_of(item)) if item else set() for item in (old, new))
+        for topic in before | after:
+            if new and topic in after:
+                filed.setdefault(topic, {})[new.key] = new
+            elif old:
+                del filed[topic][old.key]
+                if not filed[topic]:
+                    del filed[topic]
+            for reader in self._readers.get((selection, topic), ()):
+                self._wake(reader)
+
+    def _state_changed(self, selection: Selection) -> None:
+        for reader in self.pool.users(selection):
+            self._wake(reader)
+
+    def _stopped(self, selection: Selection, cause: str) -> None:
+        del self._filed[selection]

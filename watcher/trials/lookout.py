@@ -1,0 +1,166 @@
+"""Gathers the evidence on why a job does not run, and only for a job that is late.
+
+Pods, Warning Events and Workloads each come from a watch that all Trials share and that starts on first use.
+So a Trial that starts promptly causes no request, and one that waits is not polled.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from watcher.api import fields
+from watcher.api.conditions import holds
+from watcher.api.meta import GroupKind, Key
+from watcher.api.model import decode
+from watcher.api.reasons import State
+from watcher.api.trial import Trial
+from watcher.config.schema import Config
+from watcher.diagnosis.events import ONLY_WARNINGS, WarningEvent, read_warning
+from watcher.diagnosis.evidence import Evidence, overdue_times
+from watcher.diagnosis.findings import PATIENCE_SECONDS
+from watcher.diagnosis.workloads import WORKLOAD, current_workload, read_workload
+from watcher.kinds.catalog import Catalog
+from watcher.kinds.job import Job
+from watcher.kinds.profiles import Profile
+from watcher.kube.client import Client
+from watcher.kube.errors import ApiError
+from watcher.kube.feed import Feed
+from watcher.kube.resource import EVENTS
+from watcher.kube.watch import Selection
+from watcher.results.collector import Collector
+from watcher.telemetry.probes import Health
+from watcher.trials.status import Draft
+from watcher.trials.suspension import is_held
+from watcher.trials.waits import late_from
+from watcher.trials.workloads import workload_resource
+
+_MOST_CHILDREN = 5  # of a job, whose Events are looked at; each costs a request to prove its owner
+
+
+class Look(NamedTuple):
+    evidence: Evidence | None = None  # None if the job is not late
+    again_at: float = math.inf  # when the evidence may change with no event to tell of it
+
+
+class Lookout:
+    def __init__(
+        self,
+        client: Client,
+        catalog: Catalog,
+        health: Health,
+        config: Config,
+        results: Collector,
+        wake: Callable[[Key], None],
+    ) -> None:
+        self._catalog = catalog
+        self._config = config
+        self._results = results
+        idle = config.idle_seconds
+        self._warnings = Feed(
+            client, health, idle, read_warning, lambda each: (each.about.uid, *each.possible_jobs), wake
+        )
+        self._workloads = Feed(
+            client, health, idle, read_workload, lambda each: (each.job_uid, each.name), wake
+        )
+        self._ran_until: dict[Key, float] = {}  # by the word of jobs whose pods we do not watch
+        catalog.subscribe(self._kind_changed)
+
+    async def look(self, trial: Trial, profile: Profile, jobs: Sequence[Job], now: float) -> Look:
+        draft = Draft(trial, now)
+        due_at = late_from(draft, self._config.stall_seconds) if jobs else math.inf
+        if now < due_at:
+            self.forget(trial.key)
+            return Look(again_at=due_at)
+        if holds(trial.status.conditions, State.RUNNING):
+            self._workloads.release(trial.key)
+            return await self._look_at_pods(draft, profile, jobs)
+        return Look(self._look_at_queue(trial, [job for job in jobs if job.queued and is_held(job, profile)]))
+
+    def forget(self, key: Key) -> None:
+        self._warnings.release(key)
+        self._workloads.release(key)
+        self._ran_until.pop(key, None)
+
+    def reconfigure(self, config: Config) -> None:
+        self._config = config
+        self._warnings.pool.set_idle_seconds(config.idle_seconds)
+        self._workloads.pool.set_idle_seconds(config.idle_seconds)
+
+    def _kind_changed(self, name: GroupKind) -> None:
+        if name == WORKLOAD:
+            self._workloads.restart()
+
+    def _look_at_queue(self, trial: Trial, jobs: list[Job]) -> Evidence | None:
+        resource = workload_resource(self._catalog)
+        if not jobs or resource is None:
+            self.forget(trial.key)
+            return Evidence(lacks_workload=True) if jobs else None
+        selection = Selection(resource, trial.namespace)
+        found = self._workloads.read(trial.key, selection, [jobs[0].kueue_group or jobs[0].uid])
+        workload = current_workload(found.objects, jobs)
+        if workload or not found.is_current:
+            self._warnings.release(trial.key)
+            return Evidence(workload=workload, is_complete=not found.is_pending)
+        warnings = self._warnings.read(trial.key, _warnings_in(trial), [job.uid for job in jobs])
+        return Evidence(warnings=warnings.objects, lacks_workload=True, is_complete=not warnings.is_pending)
+
+    async def _look_at_pods(self, draft: Draft, profile: Profile, jobs: Sequence[Job]) -> Look:
+        trial, now = draft.trial, draft.now
+        if not self._results.watches_pods(trial.key):
+            if not profile.marks_pods and jobs[0].has_status:
+                return Look(Evidence())  # its pods could be any in the namespace
+            due_at = self._last_ran(trial.key, jobs, now) + PATIENCE_SECONDS
+            if due_at > now and not draft.is_out_of_time:
+                return Look(again_at=due_at)
+        evidence = self._results.pod_evidence(trial, profile, jobs)
+        if not evidence.is_complete or evidence.pods is None:
+            return Look(evidence)
+        overdue = overdue_times(trial, evidence, now)
+        again_at = min((time for time in overdue if time > now), default=math.inf)
+        first_pod_at = min((pod.created_at for pod in evidence.pods), default=now)
+        had_late_pods = draft.is_out_of_time and first_pod_at > (draft.clock_started or now) + 1
+        if not had_late_pods and not any(time <= now for time in overdue):
+            self._warnings.release(trial.key)
+            return Look(evidence, again_at)
+        uids = {jobs[0].uid, *(pod.uid for pod in evidence.live_pods if pod.is_starting)}
+        found = self._warnings.read(trial.key, _warnings_in(trial), [*uids, jobs[0].name])
+        if had_late_pods or not evidence.live_pods:
+            uids |= await self._children(trial, jobs[0], found.objects)
+        warnings = [each for each in found.objects if each.about.uid in uids]
+        return Look(evidence._replace(warnings=warnings, is_complete=not found.is_pending), again_at)
+
+    def _last_ran(self, key: Key, jobs: Sequence[Job], now: float) -> float:
+        """Infinity while the job says that its pods run. It stops saying so shortly before it ends."""
+        if all(map(_reports_running, jobs)):
+            self._ran_until[key] = math.inf
+        elif key in self._ran_until:
+            self._ran_until[key] = min(self._ran_until[key], now)
+        return self._ran_until.get(key, 0)
+
+    async def _children(self, trial: Trial, job: Job, warnings: list[WarningEvent]) -> set[str]:
+        """The uids of the job's children that have warnings, such as the Jobs of a JobSet."""
+        assert trial.kind is not None
+        newest_first = sorted(warnings, key=lambda each: -each.last_at)
+        candidates = dict.fromkeys(each.about for each in newest_first if each.possible_jobs)
+        children = set()
+        for child in list(candidates)[:_MOST_CHILDREN]:
+            with suppress(ApiError):
+                if await self._results.owners.lead_to(job.namespace, child, trial.kind.group_kind, {job.uid}):
+                    children.add(child.uid)
+        return children
+
+
+def _warnings_in(trial: Trial) -> Selection:
+    return Selection(EVENTS, trial.namespace, fields=ONLY_WARNINGS)
+
+
+def _reports_running(job: Job) -> bool:
+    """By the conventions of Jobs, Pods and most operators."""
+    status: Any = decode(job.document, dict)["status"]
+    if not isinstance(status, dict):
+        return False
+    for condition in fields.find_all(status, "conditions.*"):
+        if isinstance(condition, dict) and condition.get("type") in ("Ready", "Running"):
+            return condition.get("status") == "True" or status.get("phase") == "Succeeded"
+    return bool(status.get("ready")) and status.get("ready") == status.get("active")
