@@ -24,4 +24,4 @@
       verbs: [get, list, watch, create, patch, delete]
     - apiGroups: [kueue.x-k8s.io]
       resources: [workloads]
-      verbs: [get, list, patch, delete]
+      verbs: [get, list, watch, patch, delete]
