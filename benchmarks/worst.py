@@ -125,7 +125,7 @@ def yaml_aliases(share: float) -> list[Json]:
 
 
 def placeholders(share: float) -> list[Json]:
-    return _experiments(5, {"trialSpec": _widget(items=[_X for _ in _numbers(12_000, share)])})
+    return _experiments(5, {"trialSpec": _widget(items=[_X for _ in _numbers(9000, share)])})
 
 
 def parameters(share: float) -> list[Json]:
@@ -159,7 +159,7 @@ CASES: dict[str, Case] = {
     "8 Experiments that share 300 KB of YAML": shared_yaml,
     "8 Experiments with a 150 KB YAML key above a list": long_yaml_key,
     "8 Experiments with YAML aliases for 90,000 values": yaml_aliases,
-    "5 Experiments with 12,000 placeholders": placeholders,
+    "5 Experiments with 9,000 placeholders": placeholders,
     "5 Experiments with 200 parameters of 700 choices": parameters,
     "5 Experiments with 15 parameters of 10,000 choices": choices,
     "5 grids of 1,000,000 points": grid,

@@ -1,5 +1,6 @@
 """The Experiment: Katib's fields, our additions, and the view of it that the service caches."""
 
+from collections.abc import Callable
 from typing import Annotated, Literal
 
 import msgspec
@@ -7,7 +8,7 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from watcher.api.conditions import Condition, Conditions, Obstacle
-from watcher.api.meta import Envelope, Identified
+from watcher.api.meta import Envelope, Identified, Key
 from watcher.api.model import NULL, Model, Unread, decode, read
 from watcher.api.objective import MetricsCollector, Objective
 from watcher.api.reasons import State
@@ -167,13 +168,22 @@ class Experiment(Identified, frozen=True):
         return self.internal.origin or self.internal.uid or self.uid
 
 
-def read_experiment(raw: bytes | msgspec.Raw) -> Experiment:
-    """Never fails on what a user wrote: faults end up in `errors`."""
+def read_experiment(
+    raw: bytes | msgspec.Raw, cached: Callable[[Key], Experiment | None] = lambda _: None
+) -> Experiment:
+    """Never fails on what a user wrote: faults end up in `errors`.
+
+    Most changes are of the status alone, so the spec of the `cached` Experiment is used again then.
+    """
     envelope: Envelope = decode(raw, Envelope)
     metadata = envelope.metadata
-    spec, errors, unknown_keys = read(envelope.spec, ExperimentSpec, "spec")
-    if template := spec.trial_template:
-        spec = replace(spec, trial_template=replace(template, trial_spec=template.trial_spec.copy()))
+    known = cached(metadata.key)
+    if known and (known.uid, known.generation) == (metadata.uid, metadata.generation):
+        spec, errors, unknown_keys = known.spec, known.errors, known.unknown_keys
+    else:
+        spec, errors, unknown_keys = read(envelope.spec, ExperimentSpec, "spec")
+        if template := spec.trial_template:
+            spec = replace(spec, trial_template=replace(template, trial_spec=template.trial_spec.copy()))
     status, too_new = read_status(envelope.status, ExperimentStatus)
     return Experiment(
         key=metadata.key,

@@ -145,7 +145,8 @@ class ExperimentController:
 
     def _informer(self, namespace: str) -> Informer[Experiment]:
         selection = Selection(EXPERIMENTS, namespace)
-        return Informer(self._client, selection, read_experiment, self._experiment_changed, page_size=100)
+        project = partial(read_experiment, cached=lambda key: self._experiments.get(key))
+        return Informer(self._client, selection, project, self._experiment_changed, page_size=100)
 
     def _experiment_changed(self, old: Experiment | None, new: Experiment | None) -> None:
         reporting.count_change(old, new)

@@ -38,15 +38,12 @@ class Choice:
     def meaning(self) -> tuple[object, ...]:
         return self.name, self.values
 
-    @cached_property
-    def _positions(self) -> dict[str, int]:
-        return {value: position for position, value in enumerate(self.values)}
-
     def at(self, position: int) -> str:
         return self.values[position]
 
     def position(self, text: str) -> int | None:
-        return self._positions.get(text)
+        """A search of the list; an index would take twice the memory of the values."""
+        return self.values.index(text) if text in self.values else None
 
     def bucket(self, unit: float) -> int:
         return min(int(unit * self.size), self.size - 1)
