@@ -12,9 +12,9 @@ from prometheus_client.metrics import MetricWrapperBase
 
 from tests.harness.manual import assert_lists, rows, section
 from tests.harness.service import ROOT
-from watcher.api import experiment, labels, objective, reasons, trial
+from watcher.api import experiment, labels, objective, reasons, stored, trial
 from watcher.cli import main
-from watcher.cli.status.obstacles import Cause
+from watcher.cli.status.obstacles import NOT_SEEN
 from watcher.config.documents import DocumentError
 from watcher.config.json_schema import config_schema
 from watcher.config.loading import parse_config
@@ -35,7 +35,7 @@ MODELS = {
 REASONS = {
     "Trials": reasons.Reason,
     "Experiments": reasons.ExperimentReason,
-    "Found by the status command": Cause,
+    "Obstacles": [*reasons.Cause, NOT_SEEN, stored.NEWER_RELEASE],
 }
 COMMANDS = {name: main.get_command(None, name) for name in main.list_commands(None)}
 
