@@ -74,7 +74,7 @@ class TrialTemplate(Model, frozen=True):
     retain_on_failure: bool = False
     retry_limit: Count = 0
     active_deadline_seconds: Seconds | None = None
-    on_deadline: OnDeadline | None = None
+    on_deadline: OnDeadline = "Fail"
     pod_group: PodGroup | None = None
     wrap_in_shell: bool = False
 
