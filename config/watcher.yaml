@@ -23,8 +23,8 @@ kinds:
   - Job.batch
   # - PyTorchJob.kubeflow.org
   # - kind: Widget.example.com
-  #   success: status.[@this].#(stage=="Done")#
-  #   failure: status.[@this].#(stage=="Broken")#
+  #   success: {field: status.stage, in: [Done]}
+  #   failure: {field: status.stage, in: [Broken]}
   #   suspend: spec.paused
   # - kind: RayJob.ray.io
   #   enabled: false

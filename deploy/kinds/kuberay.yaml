@@ -8,3 +8,7 @@ rules:
   - apiGroups: [ray.io]
     resources: [rayjobs]
     verbs: [get, list, watch, create, patch, delete]
+  # In SidecarMode, a RayCluster stands between the job and the pod whose log is read.
+  - apiGroups: [ray.io]
+    resources: [rayclusters]
+    verbs: [get]

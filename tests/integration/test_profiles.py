@@ -30,7 +30,7 @@ def profile_for(kind):
 
 def schema_at(schema, path):
     for step in path.split("."):
-        if step == "*":
+        if step == "*" and not schema.get("x-kubernetes-preserve-unknown-fields"):
             schema = schema.get("items") or schema["additionalProperties"]
         elif "properties" in schema or not schema.get("x-kubernetes-preserve-unknown-fields"):
             schema = schema["properties"][step]
@@ -42,7 +42,7 @@ def test_a_kind_runs_on_its_real_crd(upstream, admin, service, space, name):
     kind = CUSTOM[name]
     profile, example = profile_for(kind), example_of(kind, upstream)
     jobs = space.of(kind.api_version, kind.plural)
-    ttl = {"secondsAfterCompletion": 7} if name == "Workflow" else 7
+    ttl = {"secondsAfterCompletion": 7} if name == "Workflow" else 2
     if profile.ttl:
         parent, _, field = profile.ttl.rpartition(".")
         fields.ensure_map(example, parent)[field] = ttl
@@ -53,7 +53,8 @@ def test_a_kind_runs_on_its_real_crd(upstream, admin, service, space, name):
         [version] = [
             each for each in crd["spec"]["versions"] if kind.api_version.endswith(f"/{each['name']}")
         ]
-        for path in filter(None, [*profile.cached_fields, *profile.pod_templates, profile.name_suffixes]):
+        paths = [*profile.cached_fields, *profile.pod_templates, *profile.env, *profile.message]
+        for path in filter(None, [*paths, profile.name_suffixes]):
             assert schema_at(version["schema"]["openAPIV3Schema"], path)
 
         def report(job, status):
@@ -83,7 +84,9 @@ def test_a_kind_runs_on_its_real_crd(upstream, admin, service, space, name):
             assert condition(space.trials.get("good"))["type"] in ("Running", "Suspended"), status
         report("good", kind.success[0])
         space.trials.reach("good", "TrialSucceeded")
-        if profile.ttl:
+        if not profile.ttl_editable:
+            jobs.wait_gone("good")
+        elif profile.ttl:
             eventually(lambda: list(fields.find_all(jobs.get("good"), profile.ttl)) == [ttl])
 
         shortened = space.trials.reach(LONG_NAME, "TrialRunning")["status"]["job"]["name"]

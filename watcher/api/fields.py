@@ -4,13 +4,18 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from watcher.api import limits
 from watcher.api.model import Json
 
 ROOT = "."
-_NAME = r"[A-Za-z_][-A-Za-z0-9_]*"
-SPEC_FIELD = re.compile(rf"spec(\.{_NAME})+")
-STATUS_PATH = re.compile(rf"status(\.({_NAME}|\*))*")
-WILDCARD_PATH = re.compile(rf"\.|{_NAME}(\.({_NAME}|\*))*")
+NAME = re.compile(r"[A-Za-z_][-A-Za-z0-9_]*")
+_NAMES = rf"(\.{NAME.pattern}){{1,{limits.PATH_STEPS}}}"
+_STEPS = rf"(\.({NAME.pattern}|\*)){{0,{limits.PATH_STEPS}}}"
+SPEC_FIELD = re.compile(f"spec{_NAMES}")
+STATUS_FIELD = re.compile(f"status{_NAMES}")
+SPEC_PATH = re.compile(rf"spec{_STEPS}\.{NAME.pattern}")  # it ends in a name
+STATUS_PATH = re.compile(f"status{_STEPS}")
+WILDCARD_PATH = re.compile(rf"\.|{NAME.pattern}{_STEPS}")
 
 
 def find_all(tree: Any, path: str) -> Iterator[Any]:
@@ -44,6 +49,13 @@ def ensure_map(tree: Json, path: str) -> Json | None:
             return None
         tree = tree[step]
     return tree
+
+
+def ensure_maps(tree: Json, path: str) -> list[Json]:
+    """The maps at `path`. What follows its last `*` is made if absent."""
+    above, star, below = path.rpartition("*.")
+    parents = (each for each in find_all(tree, above + star.rstrip(".")) if isinstance(each, dict))
+    return [found for parent in parents if (found := ensure_map(parent, below)) is not None]
 
 
 def nested(path: str, value: Any) -> Json:

@@ -6,6 +6,7 @@ PREFIX = "trial-watcher/"
 TRIAL_UID = PREFIX + "trial-uid"
 POD_INDEX = PREFIX + "pod-index"
 SERVED_NAMESPACES = PREFIX + "namespaces"  # an annotation of the Lease
+PROFILE = PREFIX + "profile"  # an annotation of a CRD
 SUSPENDED_BY_EXPERIMENT = PREFIX + "suspended-by-experiment"
 
 KATIB_EXPERIMENT = "katib.kubeflow.org/experiment"

@@ -132,6 +132,8 @@ class Progress(Model, frozen=True):
     closed_runs: tuple[str, ...] = ()  # read to their end or failed; listed while their pods exist
     stopping_pods: tuple[str, ...] = ()  # seen running after their deletion, so their exit is no failure
     preference: int = 0  # which of the profile's label sets picks the primary pods
+    restart: int = 0  # the highest value of the profile's restartLabel that a pod has had
+    reporter: tuple[int, ...] = ()  # in the profile's podOrder, the first pod that has reported the objective
     near_miss: str = ""
     flags: tuple[str, ...] = ()  # what went wrong in reading
 

@@ -1,21 +1,24 @@
-"""Rules: GJSON paths that say whether a job's status shows success or failure.
+"""Rules say whether a job's status shows success or failure. A rule is a `PlainRule` or a GJSON path.
 
 pygjson reports no syntax errors, so a typo would never match, and some of its operators double the
-data at each step. Rules are therefore held to a part of GJSON in which no step grows its input:
+data at each step. Paths are therefore held to a part of GJSON in which no step grows its input:
 
     rule  = "status" { ("." | "|") step }
     step  = key | "#" | "@this" | "@flatten" | "@reverse" | "@values" | "[@this]" | query
     query = "#(" [ step { ("." | "|") step } ] [ operator value ] ")" [ "#" ]
 """
 
+import json
 import re
 from functools import lru_cache
 from typing import NamedTuple
 
+import msgspec
 import pygjson
 
-from watcher.api import limits
+from watcher.api import fields, limits
 from watcher.api.errors import InvalidSpecError
+from watcher.api.model import Model
 from watcher.api.text import quoted
 
 _KEY = re.compile(r"(?:[\w/:-]|\\.)+")
@@ -23,7 +26,42 @@ _MODIFIER = re.compile(r"\[@this\]|@(?:this|flatten|reverse|values)\b")
 _OPERATOR = re.compile(r" *(==|!=|<=|>=|!%|[=<>%]) *")
 _VALUE = re.compile(r'"(?:[^"\\]|\\.)*"|-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?|true|false')
 _SPACES = re.compile(" *")
+CONDITION_TYPE = re.compile(r"[A-Za-z0-9][-\w./]{0,315}", re.ASCII)
 _EXAMPLE = 'status.conditions.#(type=="Complete")#|#(status=="True")#'
+
+Scalar = str | bool | int
+
+
+class FieldTest(Model, frozen=True):
+    """Holds if a field of the job has one of the values or, if none are given, is set and not empty."""
+
+    field: str = ""
+    values: Scalar | tuple[Scalar, ...] | None = msgspec.field(name="in", default=None)
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        given = self.values if isinstance(self.values, tuple) else (self.values,)
+        return tuple(_as_text(value) for value in given if value is not None)
+
+    def holds_for(self, value: object) -> bool:
+        if self.values is None:
+            return bool(value)
+        return isinstance(value, Scalar) and _as_text(value) in self.texts
+
+
+class PlainRule(FieldTest, frozen=True):
+    """`{field: status.stage, in: [Done]}`, or `{condition: Done}` for a condition that is true."""
+
+    condition: str = ""
+
+    def __str__(self) -> str:
+        if self.condition:
+            return f"{{condition: {self.condition}}}"
+        words = (each if fields.NAME.fullmatch(each) else json.dumps(each) for each in self.texts)
+        return f"{{field: {self.field}, in: [{', '.join(words)}]}}"
+
+
+Rule = str | PlainRule
 
 
 class Match(NamedTuple):
@@ -33,21 +71,55 @@ class Match(NamedTuple):
     message: str
 
 
-def check_rule(rule: str, path: str) -> None:
-    if problem := _problem_of(rule):
+def check_rule(rule: Rule, path: str) -> None:
+    if isinstance(rule, PlainRule):
+        if problem := _problem_of_plain(rule):
+            raise InvalidSpecError(
+                f"{path} {problem}. Write {{field: status.stage, in: [Done]}} or {{condition: Done}}"
+            )
+    elif problem := _problem_of(rule):
         raise InvalidSpecError(f"{path} {quoted(rule)} {problem}. A valid rule: {_EXAMPLE}")
 
 
-def first_match(rules: tuple[str, ...], document: bytes) -> Match | None:
+def first_match(rules: tuple[Rule, ...], document: bytes) -> Match | None:
     """Apply checked rules to `{"status": ...}`. As in Katib, only an object or a non-empty array matches."""
     for rule in rules:
-        found = pygjson.get_bytes(document, rule.strip())
+        if isinstance(rule, str):
+            path = rule.strip()
+        elif rule.condition:
+            path = f'status.conditions.#(type=="{rule.condition}")#|#(status=="True")#'
+        elif rule.holds_for(value_at(document, rule.field)):
+            path = rule.field.rpartition(".")[0]  # its neighbours may give a reason
+        else:
+            continue
+        found = pygjson.get_bytes(document, path)
         if found.type_ is list and len(found):
             found = found.get("0")
         elif found.type_ is not dict:
             continue
         return Match(found.get("reason").to_str(), found.get("message").to_str())
     return None
+
+
+def value_at(document: bytes, path: str) -> object:
+    """The value at a dotted path with no `*`, without decoding the rest. None if it is absent."""
+    return pygjson.get_bytes(document, path).value
+
+
+def _as_text(value: Scalar) -> str:
+    """YAML reads a bare True or 3 as a boolean or a number, where a status may well have the text."""
+    return "True" if value == "true" else "False" if value == "false" else str(value)
+
+
+def _problem_of_plain(rule: PlainRule) -> str:
+    if rule.condition:
+        if rule.field or rule.values is not None:
+            return "has a condition beside a field or values: make them two rules"
+        is_valid = CONDITION_TYPE.fullmatch(rule.condition)
+        return "" if is_valid else f"has {quoted(rule.condition)}, which is not the type of a condition"
+    if not fields.STATUS_FIELD.fullmatch(rule.field):
+        return f"needs a dotted path into the status as its field, not {quoted(rule.field)}"
+    return "" if rule.texts else "needs the field's values under `in`"
 
 
 @lru_cache(maxsize=512)

@@ -162,6 +162,7 @@ class Trial(Identified, frozen=True):
     orphan_of: str = ""  # the Experiment's label, if the Trial has that but no owner
     has_velero_label: bool = False
     status_expected_until: float = 0  # while a restore may still bring its status
+    labels: dict[str, str] | None = None  # for its pods; None once the Trial has ended
 
     @property
     def internal(self) -> Internal:
@@ -226,6 +227,7 @@ def read_trial(raw: bytes | msgspec.Raw, cached: Callable[[Key], Trial | None] =
         orphan_of="" if owner else metadata.labels.get(KATIB_EXPERIMENT, ""),
         has_velero_label=VELERO_RESTORE in metadata.labels,
         status_expected_until=0 if status.conditions else metadata.status_expected_until,
+        labels=None if outcome else metadata.labels,
     )
 
 

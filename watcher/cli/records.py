@@ -9,12 +9,13 @@ from watcher.api.reasons import State
 from watcher.api.results import Observation
 from watcher.api.trial import Trial
 from watcher.experiments.score import score_of
-from watcher.kinds.profiles import FROM_BUILT_IN, FROM_CONFIG, FROM_CONVENTION, FROM_TRIAL
+from watcher.kinds.profiles import FROM_ANNOTATION, FROM_BUILT_IN, FROM_CONFIG, FROM_CONVENTION, FROM_TRIAL
 
 PENDING = "Pending"
 _SOURCE_WORDS = {
     FROM_TRIAL: "trial",
     FROM_CONFIG: "config",
+    FROM_ANNOTATION: "annotation",
     FROM_BUILT_IN: "built-in",
     FROM_CONVENTION: "convention",
 }

@@ -49,15 +49,17 @@ def path_below(path: str, step: str | int) -> str:
     return bounded_path(f"{path}.{step}" if path else step)
 
 
-def load_documents(content: bytes | str) -> list[Document]:
-    """Every document that holds something."""
+def load_documents(
+    content: bytes | str, most_values: int = _MOST_VALUES, most_characters: int = _MOST_CHARACTERS
+) -> list[Document]:
+    """Every document that holds something. The limits hold for each, after its aliases are expanded."""
     text = content if isinstance(content, str) else decode_text(content)
     text = text.removeprefix("\ufeff")
     if text.lstrip().startswith("{"):
         text = re.sub(r"(?m)^[ \t]+", lambda indent: indent[0].expandtabs(2), text)  # JSON may use tabs
     try:
         loader = yaml.SafeLoader(text)
-        documents = [_Builder(loader).document(node) for node in _roots(loader)]
+        documents = [_Builder(loader, most_values, most_characters).document(node) for node in _roots(loader)]
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(error, text) from None
     except yaml.reader.ReaderError as error:
@@ -107,8 +109,10 @@ def _as_kubectl_reads(text: str, value: Any) -> Any:
 class _Builder:
     """Turns nodes into JSON values. PyYAML's own would keep the last of two equal keys in silence."""
 
-    def __init__(self, loader: yaml.SafeLoader) -> None:
+    def __init__(self, loader: yaml.SafeLoader, most_values: int, most_characters: int) -> None:
         self._loader = loader
+        self._most_values = most_values
+        self._most_characters = most_characters
         self._lines: dict[str, int] = {}
         self._spellings: dict[str, str] = {}
         self._blocks: set[str] = set()
@@ -123,9 +127,9 @@ class _Builder:
         self._lines.setdefault(path, line)
         self._count += 1
         self._characters += len(node.value)
-        if self._count > _MOST_VALUES or self._characters > _MOST_CHARACTERS or depth > _DEEPEST:
+        if self._count > self._most_values or self._characters > self._most_characters or depth > _DEEPEST:
             raise DocumentError(
-                line, f"expands to over {_MOST_VALUES} values or {_DEEPEST} levels: use fewer aliases"
+                line, f"expands to over {self._most_values} values or {_DEEPEST} levels: use fewer aliases"
             )
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, path, depth + 1)

@@ -5,25 +5,20 @@ import re
 from pathlib import Path
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
 from watcher.api import limits
 from watcher.api.errors import InvalidSpecError
-from watcher.api.fields import SPEC_FIELD, STATUS_PATH, WILDCARD_PATH
 from watcher.api.meta import DNS_LABEL, DNS_SUBDOMAIN, KIND_NAME, GroupKind
-from watcher.api.model import read
-from watcher.api.rules import check_rule
 from watcher.api.text import quoted
 from watcher.config.documents import DocumentError, load_documents
-from watcher.config.schema import Config, ConfigFile, KindEntry, KindSettings, OneOrMore
+from watcher.config.schema import Config, ConfigFile, KindEntry
+from watcher.config.settings import check_profile, read_strictly
 
 _VERSION = re.compile(r"v\d+((alpha|beta)\d+)?", re.IGNORECASE)
 _DURATION_PART = re.compile(r"(\d+(?:\.\d+)?)(ms|s|m|h|d)")
 _UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _LONGEST_DURATION = 365 * 86400
-_LABEL_NAME = re.compile(rf"({DNS_SUBDOMAIN.pattern}/)?[A-Za-z0-9]([-\w.]{{0,61}}[A-Za-z0-9])?", re.ASCII)
-_MAP_PATH = re.compile(rf"metadata\.labels|{SPEC_FIELD.pattern}")
 # A name without a group is a typo unless the core API has such a kind.
 _CORE_KINDS = frozenset(
     {
@@ -61,11 +56,7 @@ def config_from(value: Any) -> Config:
     """Raises InvalidSpecError, whose text starts with the path of the key at fault."""
     if not isinstance(value, dict):
         raise InvalidSpecError("the file must hold keys and values, such as 'unlistedKinds: allow'")
-    file, errors, unknown = read(msgspec.json.encode(value), ConfigFile, "")
-    if unknown:
-        raise InvalidSpecError(f"{unknown[0].lstrip('.')} is not a known key")
-    if errors:
-        raise InvalidSpecError(errors[0].lstrip("."))
+    file = read_strictly(value, ConfigFile)
     return Config(
         refuse_unlisted=file.unlisted_kinds == "refuse",
         idle_seconds=_seconds(file.idle_timeout, "idleTimeout"),
@@ -89,12 +80,6 @@ def parse_kind(text: str, path: str) -> GroupKind:
             f"{path}: {quoted(text)} must be Kind.group, such as Job.batch or PyTorchJob.kubeflow.org"
         )
     return GroupKind(group, name)
-
-
-def as_tuple(value: OneOrMore | None) -> tuple[str, ...]:
-    if not value:
-        return ()
-    return (value,) if isinstance(value, str) else value
 
 
 def _seconds(value: str | float, path: str) -> float:
@@ -122,40 +107,9 @@ def _kinds(items: tuple[str | KindEntry, ...]) -> dict[GroupKind, KindEntry]:
         path = f"kinds[{index}]"
         entry = KindEntry(kind=item) if isinstance(item, str) else item
         kind = parse_kind(entry.kind, f"{path}.kind")
-        _check_settings(entry, path)
-        for version, settings in entry.versions.items():
-            _check_settings(settings, f"{path}.versions.{version}")
+        check_profile(entry, path)
         entry = replace(entry, kind=str(kind))
         earlier = entries.setdefault(kind.folded(), entry)
         if replace(earlier, kind=entry.kind) != entry:
             raise InvalidSpecError(f"{path}: {kind} is listed twice with different settings: merge the two")
     return entries
-
-
-def _check_settings(settings: KindSettings, path: str) -> None:
-    rules = {"success": settings.success, "failure": settings.failure, "suspended": settings.suspended}
-    for key, value in rules.items():
-        for rule in as_tuple(value):
-            check_rule(rule, f"{path}.{key}")
-
-    field = (SPEC_FIELD, "a field of the spec, such as spec.runPolicy.suspend")
-    wildcard = (WILDCARD_PATH, "a dotted path, such as spec.replicaSpecs.*.template")
-    in_status = (STATUS_PATH, "a dotted path into the status, such as status.metrics")
-    shapes = {
-        "suspend": (settings.suspend, field),
-        "suspendRequires": (settings.suspend_requires, field),
-        "gates": (settings.gates, field),
-        "ttl": (settings.ttl, field),
-        "defaults": (tuple(settings.defaults or ()), field),
-        "podTemplates": (settings.pod_templates, wildcard),
-        "podLabels": (settings.pod_labels, (_MAP_PATH, "a dotted path, such as spec.podMetadata.labels")),
-        "nameSuffixes": (settings.name_suffixes, wildcard),
-        "message": (settings.message, in_status),
-        "statusMetrics": (settings.status_metrics, in_status),
-        "succeededPods": (settings.succeeded_pods, in_status),
-        "jobNameLabel": (settings.job_name_label, (_LABEL_NAME, "the name of a label")),
-    }
-    for key, (value, (pattern, description)) in shapes.items():
-        for text in as_tuple(value):
-            if not pattern.fullmatch(text):
-                raise InvalidSpecError(f"{path}.{key}: {quoted(text)} must be {description}")

@@ -8,40 +8,66 @@ from msgspec import Meta
 from watcher.api import limits
 from watcher.api.meta import GroupKind
 from watcher.api.model import Model
+from watcher.api.rules import FieldTest, Rule
 
 OneOrMore = str | tuple[str, ...]
+RuleList = Rule | tuple[Rule, ...]
+Sentence = Annotated[str, Meta(max_length=limits.HINT_CHARACTERS)]
 
 
-class KindSettings(Model, frozen=True):
-    """How a kind behaves. None keeps what the built-in profile says; an empty value clears it."""
+class JobSettings(Model, frozen=True):
+    """How a job behaves. None keeps what the profile below says; an empty value clears it."""
 
-    success: OneOrMore | None = None
-    failure: OneOrMore | None = None
-    suspended: OneOrMore | None = None
+    success: RuleList | None = None
+    failure: RuleList | None = None
+    suspended: RuleList | None = None
     message: OneOrMore | None = None
-    resume_hint: Annotated[str, Meta(max_length=limits.HINT_CHARACTERS)] | None = None
+    resume_hint: Sentence | None = None
     suspend: str | None = None
     suspend_ends_pods: bool | None = None
     suspend_requires: str | None = None
     gates: str | None = None
     ttl: str | None = None
+    ttl_editable: bool | None = None
     defaults: dict[str, Any] | None = None
     pod_templates: OneOrMore | None = None
     pod_labels: OneOrMore | None = None
+    env: OneOrMore | None = None
+    wrapped_jobs: OneOrMore | None = None
+    required_container: str | None = None
     job_name_label: str | None = None
     primary_pod: tuple[dict[str, str], ...] | None = None
+    pod_order: OneOrMore | None = None
+    restart_label: str | None = None
     primary_container: str | None = None
+    helper_containers: OneOrMore | None = None
+    no_logs: Sentence | None = None
     status_metrics: str | None = None
     succeeded_pods: str | None = None
+
+
+class VariantSettings(JobSettings, frozen=True):
+    """Settings for the jobs of a kind that pass every test."""
+
+    when: FieldTest | tuple[FieldTest, ...] = ()
+
+
+class KindSettings(JobSettings, frozen=True):
     max_name_length: Annotated[int, Meta(ge=12, le=253)] | None = None
     name_format: Literal["subdomain", "label"] | None = None
     name_suffixes: str | None = None
+    variants: tuple[VariantSettings, ...] | None = None
 
 
-class KindEntry(KindSettings, frozen=True):
+class KindProfile(KindSettings, frozen=True):
+    """What a CRD's annotation may say. It has no word on whether the kind may run."""
+
+    versions: dict[str, KindSettings] = {}
+
+
+class KindEntry(KindProfile, frozen=True):
     kind: str = ""
     enabled: bool = True
-    versions: dict[str, KindSettings] = {}
 
 
 class ConfigFile(Model, frozen=True):

@@ -76,7 +76,7 @@ class ExperimentController:
         self._unfinished: set[str] = set()
         self._queue = WorkQueue("experiments", self._reconcile, _WORKERS)
         self._turns = Turns()
-        self._templates = TemplateSource(client, config, health, self._turns, self._queue.add)
+        self._templates = TemplateSource(client, catalog, config, health, self._turns, self._queue.add)
         self._samplers = Samplers()
         self._restorer = Restorer(client, trials)
         self._kinds_changed = asyncio.Event()

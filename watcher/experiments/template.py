@@ -2,6 +2,7 @@
 
 import pickle
 import re
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -9,7 +10,7 @@ import msgspec
 from watcher.api import labels, limits
 from watcher.api.errors import InvalidSpecError
 from watcher.api.experiment import Experiment, Point
-from watcher.api.meta import EXPERIMENT, TRIAL, controlled_by
+from watcher.api.meta import EXPERIMENT, TRIAL, GroupKind, controlled_by
 from watcher.api.model import Json, decode
 from watcher.api.objective import Collector, MetricsCollector
 from watcher.api.template import kind_of, parse_template
@@ -35,7 +36,12 @@ class Template:
     """Raises InvalidSpecError. `text` is the ConfigMap's entry, if the Experiment names one."""
 
     def __init__(
-        self, experiment: Experiment, design: Design, config: Config, text: str | None = None
+        self,
+        experiment: Experiment,
+        design: Design,
+        config: Config,
+        text: str | None = None,
+        annotation_of: Callable[[GroupKind], str] = lambda _: "",
     ) -> None:
         self._experiment = experiment
         self._design = design
@@ -50,7 +56,7 @@ class Template:
         self._check_head(tree, encoded)
         self.kind = kind_of(encoded, self.path)
         self._metadata = parse_template(encoded, experiment.namespace, self.path)["metadata"]
-        self._profile = profile_of(self.kind, config)
+        self._profile = profile_of(self.kind, config, annotation_of(self.kind.group_kind)).for_manifest(tree)
         self._references = self._read_references()
         self._check_uses(tree, len(encoded))
         self._pickled_tree = pickle.dumps(tree)  # a tenth of its size as objects

@@ -10,7 +10,7 @@ from watcher.api import labels
 from watcher.api.conditions import Obstacle
 from watcher.api.errors import InvalidSpecError
 from watcher.api.experiment import ConfigMapSource, Experiment
-from watcher.api.meta import Identified, Key, KindRef, Metadata
+from watcher.api.meta import GroupKind, Identified, Key, KindRef, Metadata
 from watcher.api.model import Json, decode
 from watcher.api.reasons import ExperimentReason as Reason
 from watcher.api.template import parse_template
@@ -18,6 +18,7 @@ from watcher.api.text import did_you_mean, quoted
 from watcher.config.schema import Config
 from watcher.experiments.design import Design
 from watcher.experiments.template import Template
+from watcher.kinds.catalog import Catalog
 from watcher.kube.client import Client
 from watcher.kube.errors import ApiError, PassingError
 from watcher.kube.informer import Informer
@@ -48,15 +49,23 @@ def _read_config_map(raw: bytes | msgspec.Raw) -> ConfigMap:
 
 class _Prepared(NamedTuple):
     inputs: tuple[object, ...]
+    annotations: dict[GroupKind, str]  # the one that was used, if the template's kind could be read
     result: Template | Obstacle
 
 
 class TemplateSource:
     def __init__(
-        self, client: Client, config: Config, health: Health, turns: Turns, wake: Callable[[Key], None]
+        self,
+        client: Client,
+        catalog: Catalog,
+        config: Config,
+        health: Health,
+        turns: Turns,
+        wake: Callable[[Key], None],
     ) -> None:
         self._turns = turns
         self._client = client
+        self._catalog = catalog
         self._config = config
         self._wake = wake
         self._pool: InformerPool[ConfigMap, Key] = InformerPool(health, self._informer, config.idle_seconds)
@@ -85,18 +94,26 @@ class TemplateSource:
 
         inputs = (experiment.uid, experiment.generation, experiment.labels, text, self._config)
         prepared = self._prepared.get(experiment.key)
-        if prepared is None or prepared.inputs != inputs:
+        if prepared is None or prepared.inputs != inputs or self._has_old_annotation(prepared):
+            used: dict[GroupKind, str] = {}
+
+            def annotation_of(name: GroupKind) -> str:
+                return used.setdefault(name, self._catalog.annotation_of(name))
+
             try:
                 size = experiment.spec_bytes + len(text or "") * _YAML_COST
-                build = partial(Template, experiment, design, self._config, text)
+                build = partial(Template, experiment, design, self._config, text, annotation_of)
                 template = await self._turns.run(experiment.namespace, build, size)
                 if not started:
                     await self._rehearse(template, experiment.namespace)
-                prepared = _Prepared(inputs, template)
+                prepared = _Prepared(inputs, used, template)
             except InvalidSpecError as error:
-                prepared = _Prepared(inputs, Obstacle(Reason.INVALID_SPEC, str(error)))
+                prepared = _Prepared(inputs, used, Obstacle(Reason.INVALID_SPEC, str(error)))
             self._prepared[experiment.key] = prepared
         return prepared.result
+
+    def _has_old_annotation(self, prepared: _Prepared) -> bool:
+        return any(text != self._catalog.annotation_of(name) for name, text in prepared.annotations.items())
 
     async def _rehearse(self, template: Template, namespace: str) -> None:
         """A dry run finds a Job's misspelt and missing fields. Its Trials wait out other refusals."""

@@ -36,6 +36,10 @@ class Access(NamedTuple):
     cannot_watch: Obstacle | None = None
     cannot_create: Obstacle | None = None  # no hindrance to a job that exists
 
+    def for_jobs(self, jobs: Iterable[Job]) -> "Access":
+        """With the variants of the profile that apply to a Trial's jobs."""
+        return self._replace(profile=self.profile.for_traits({when for job in jobs for when in job.traits}))
+
 
 class Listener(Protocol):
     def job_changed(self, old: Job | None, new: Job | None) -> None: ...
@@ -111,18 +115,24 @@ class JobKinds:
         self.config = config
         self._pool.set_idle_seconds(config.idle_seconds)
         for selection in self._pool.selections:
-            if self._profile(selection.resource.kind).cached_fields != self._fresh(selection).cached_fields:
-                self._pool.stop(selection, "config")
-            else:
-                self._stop_if_unwanted(selection)
-        self._profiles = {each.resource.kind: self._fresh(each) for each in self._pool.selections}
+            self._stop_if_unwanted(selection)
+        self._renew_profiles(list(self._profiles), "config")
         self._listener.wake(list(self._kind_of))
 
     def _profile(self, kind: KindRef) -> Profile:
-        return self._profiles.get(kind) or profile_of(kind, self.config)
+        return self._profiles.get(kind) or self._fresh(kind)
 
-    def _fresh(self, selection: Selection) -> Profile:
-        return profile_of(selection.resource.kind, self.config)
+    def _fresh(self, kind: KindRef) -> Profile:
+        return profile_of(kind, self.config, self.catalog.annotation_of(kind.group_kind))
+
+    def _renew_profiles(self, kinds: list[KindRef], cause: str) -> None:
+        """An informer that has cached the wrong fields is stopped, and the next `acquire` starts another."""
+        for kind in kinds:
+            old, self._profiles[kind] = self._profiles[kind], self._fresh(kind)
+            if not old.is_cached_like(self._profiles[kind]):
+                for selection in self._pool.selections:
+                    if selection.resource.kind == kind:
+                        self._pool.stop(selection, cause)
 
     def _release_informer(self, user: Key) -> None:
         if selection := self._pool.release(user):
@@ -140,11 +150,12 @@ class JobKinds:
             kind = selection.resource.kind
             if kind.group_kind == name and not self.catalog.serves(kind):
                 self._pool.stop(selection, "crd")
+        self._renew_profiles([kind for kind in self._profiles if kind.group_kind == name], "crd")
         self._listener.wake(list(self._users.get(name, ())))
 
     def _build(self, selection: Selection) -> Informer[Job]:
         kind = selection.resource.kind
-        profile = self._profiles[kind] = self._fresh(selection)
+        profile = self._profiles[kind] = self._fresh(kind)
         metrics.INFORMERS.labels(kind.group, kind.kind).set(1)
         metrics.INFORMER_STARTS.inc()
         log.info("informer started", kind=kind.group_kind, version=kind.version)

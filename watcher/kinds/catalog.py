@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from watcher.api import labels, limits
 from watcher.api.meta import GroupKind, Identified, KindRef, Metadata
 from watcher.api.model import decode
 from watcher.api.times import seconds_of
@@ -29,6 +30,7 @@ class InstalledKind(NamedTuple):
     custom: bool = True
     terminating: bool = False
     created_at: float = 0  # of its CRD
+    annotation: str = ""  # the profile on its CRD, as text
 
     def resource(self, version: str) -> Resource:
         """At `version` if that is served, else at the stored one."""
@@ -68,6 +70,13 @@ class _Status(msgspec.Struct, rename="camel"):
     conditions: list[_Condition] | None = None
 
 
+class _Annotations(msgspec.Struct):
+    profile: str = msgspec.field(name=labels.PROFILE, default="")
+
+
+_OPTIONAL_ANNOTATIONS = _Annotations | None
+
+
 class _Crd(msgspec.Struct):
     metadata: Metadata
     spec: _Spec
@@ -79,6 +88,7 @@ def read_definition(raw: bytes | msgspec.Raw) -> Definition:
     kind = None
     if crd.status and _Condition("Established", "True") in (crd.status.conditions or ()):
         stored_first = sorted(crd.spec.versions, key=lambda version: not version.storage)
+        annotations: _Annotations | None = decode(crd.metadata.annotations, _OPTIONAL_ANNOTATIONS)
         kind = InstalledKind(
             name=GroupKind(crd.spec.group, crd.status.accepted_names.kind),
             plural=crd.status.accepted_names.plural,
@@ -86,6 +96,8 @@ def read_definition(raw: bytes | msgspec.Raw) -> Definition:
             namespaced=crd.spec.scope == "Namespaced",
             terminating=crd.metadata.deletion_timestamp is not None,
             created_at=seconds_of(crd.metadata.creation_timestamp, 0),
+            # One character over the limit is enough to refuse it later.
+            annotation=annotations.profile[: limits.ANNOTATION_CHARACTERS + 1] if annotations else "",
         )
     metadata = crd.metadata
     return Definition(metadata.key, metadata.uid, int(metadata.resource_version), crd.spec.group, kind)
@@ -127,12 +139,16 @@ class Catalog:
         )
 
     def subscribe(self, listener: Callable[[GroupKind], None]) -> None:
-        """Be told when a kind comes, goes, or changes its versions."""
+        """Be told when a kind comes, goes, or changes its versions or its annotation."""
         self._listeners.append(listener)
 
     def known(self, name: GroupKind) -> InstalledKind | None:
         """Without a request: a built-in kind is known only after `find`."""
         return self._custom.get(name) or self._discovered.get(name.group, {}).get(name.kind)
+
+    def annotation_of(self, name: GroupKind) -> str:
+        installed = self._custom.get(name)
+        return installed.annotation if installed else ""
 
     def serves(self, kind: KindRef) -> bool:
         installed = self._custom.get(kind.group_kind)

@@ -8,8 +8,9 @@ import pygjson
 from watcher.api import labels
 from watcher.api.meta import TRIAL, Envelope, Identified
 from watcher.api.model import decode
+from watcher.api.rules import value_at
 from watcher.api.times import seconds_of
-from watcher.kinds.profiles import Profile
+from watcher.kinds.profiles import Profile, When
 
 NO_STATUS = b'{"status":null}'
 
@@ -30,6 +31,7 @@ class Job(Identified, frozen=True):
     kueue_group: str = ""
     ends_group: bool = False  # Kueue finishes its group once all pods have ended
     on_node: bool = False  # pods only
+    traits: tuple[When, ...] = ()  # which of its profile's variants apply
 
     @property
     def has_status(self) -> bool:
@@ -44,10 +46,14 @@ class Job(Identified, frozen=True):
 def read_job(raw: bytes | msgspec.Raw, profile: Profile, *, is_pod: bool = False) -> Job:
     envelope: Envelope = decode(raw, Envelope)
     metadata = envelope.metadata
-    spec = bytes(envelope.spec)
+    spec, status = bytes(envelope.spec), bytes(envelope.status)
 
     def field(path: str) -> object:
-        return pygjson.get_bytes(spec, path.removeprefix("spec.")).value if path else None
+        part, _, below = path.partition(".")
+        return value_at(spec if part == "spec" else status, below) if path else None
+
+    traits = profile.traits_of(field)
+    profile = profile.for_traits(traits)
 
     owner = metadata.controller
     if owner and not owner.is_a(TRIAL):
@@ -60,7 +66,7 @@ def read_job(raw: bytes | msgspec.Raw, profile: Profile, *, is_pod: bool = False
         version=int(metadata.resource_version),
         trial_uid=owner.uid if owner else "",
         trial_name=owner.name if owner else "",
-        document=b'{"status":%b}' % bytes(envelope.status),
+        document=b'{"status":%b}' % status,
         labelled=labels.TRIAL_UID in metadata.labels,
         terminating=metadata.deletion_timestamp is not None,
         suspended=field(profile.suspend) is True,
@@ -74,4 +80,5 @@ def read_job(raw: bytes | msgspec.Raw, profile: Profile, *, is_pod: bool = False
         kueue_group=group,
         ends_group=(annotations or {}).get(labels.KUEUE_RETRIABLE) == "false",
         on_node=is_pod and bool(field("spec.nodeName")),
+        traits=traits,
     )

@@ -16,6 +16,7 @@ from watcher.results.changes import Changes
 from watcher.results.job_status import JobStatusSource
 from watcher.results.logs.recorder import Recorder
 from watcher.results.logs.source import LogSource, remembered_pods
+from watcher.results.no_logs import NoLogs
 from watcher.results.pacing import PUBLISH_SECONDS
 from watcher.results.pods.failure import FailureFinder
 from watcher.results.pods.job_pods import JobPods, Services
@@ -79,12 +80,13 @@ class AttemptResults:
         self._series = Series(subject.objective, saved) if subject.objective else None
         self._logs: LogSource | None = None
         self._job_status: JobStatusSource | None = None
-        if self._series:
+        if self._series and not target.no_logs:
             recorder = Recorder(self._series, subject.collector, saved)
             self._logs = LogSource(services, target, self.pods, recorder, saved, changes, self._on_values)
         if self._series and subject.status_metrics:
             self._job_status = JobStatusSource(self._series, subject.status_metrics, self._on_values)
-        self._sources: list[Source] = [source for source in (self._job_status, self._logs) if source]
+        no_logs = NoLogs(target.no_logs, subject.status_metrics) if target.no_logs else None
+        self._sources: list[Source] = [source for source in (self._job_status, self._logs, no_logs) if source]
 
     def is_of_interest(self, pod: Pod) -> bool:
         return self._proves_all or any(each.exit or each.previous_exit for each in pod.containers)
@@ -153,7 +155,8 @@ class AttemptResults:
         return self.tasks.spawn("results of a Trial", work)
 
     async def _finish(self, succeeded_pods: int) -> None:
-        await self.pods.catch_up(succeeded_pods)
+        if self._logs:
+            await self.pods.catch_up(succeeded_pods)
         for source in self._sources:
             await source.finish()
         self._is_complete = True

@@ -94,6 +94,10 @@ class Series:
         metric.diverge(run, step, time)
         return (name == self.objective.objective_metric_name and self.flag(Flag.NOT_FINITE)) or is_news
 
+    def has_objective_from(self, run: str) -> bool:
+        """True if that run, which is still being read, has reported the objective."""
+        return self._metrics[self.objective.objective_metric_name].has_values_from(run)
+
     def repeats(self, run: str, name: str, number: Number) -> bool:
         """True if that is the run's last value of the metric."""
         return self._metrics[name].repeats(run, number)
@@ -200,6 +204,9 @@ class _MetricSeries:
     def ends_in_nan(self) -> bool:
         summary = self.summary()
         return summary is not None and any(time >= summary.last_time for time in self.diverged.values())
+
+    def has_values_from(self, run: str) -> bool:
+        return run in self._runs or run in self.diverged
 
     def summary(self) -> Summary | None:
         total = self._settled

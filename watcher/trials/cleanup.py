@@ -6,6 +6,7 @@ from watcher.api import labels
 from watcher.api.conditions import find
 from watcher.api.fields import nested
 from watcher.api.reasons import Reason, State
+from watcher.api.times import seconds_of
 from watcher.api.trial import Trial
 from watcher.kinds.job import Job
 from watcher.trials.actions import (
@@ -23,15 +24,17 @@ from watcher.trials.facts import Facts
 from watcher.trials.outcome import Judge
 from watcher.trials.suspension import awaits_workload, pause_request
 
+_LONGEST_WAIT = 86400  # seconds; a TTL can be too large for a timer
 
-def clean_up(trial: Trial, facts: Facts) -> Action:
+
+def clean_up(trial: Trial, facts: Facts, now: float) -> Action:
     if facts.access.resource is None:
         return Settled()
     if not facts.access.synced or facts.access.cannot_watch:
         return Wait()
-    request = _next_request(trial, facts)
-    if request is None:
-        return Settled()
+    request = _next_request(trial, facts) or _apply_ttl(trial, facts, now)
+    if not isinstance(request, Request):
+        return request
     error = facts.learnt.refusal_of(request)
     if error is None:
         return request
@@ -62,14 +65,11 @@ def _next_request(trial: Trial, facts: Facts) -> Request | None:
             return ReadJobs(unsure)
         return DeleteJobs(alive) if alive else None
 
-    profile = facts.access.profile
     if _was_cut_short(trial):
-        judge = Judge.of(trial.spec, profile)
+        judge = Judge.of(trial.spec, facts.access.profile)
         unfinished = tuple(job for job in alive if judge.ending(job) is None)
         if unfinished and (stop := _stop(trial, unfinished, facts)):
             return stop
-    if profile.ttl and trial.internal.ttl is not None and alive and not alive[0].has_ttl:
-        return PatchJob(alive[0], nested(profile.ttl, trial.internal.ttl))
     return None
 
 
@@ -85,6 +85,20 @@ def _end_group(trial: Trial, pods: Sequence[Job], facts: Facts) -> Request | Non
         if not _is_refused_for_good(request, facts):
             return request
     return release_group(pods, facts)
+
+
+def _apply_ttl(trial: Trial, facts: Facts, now: float) -> Request | Wait | Settled:
+    """Gives a retained job the TTL that was held back. Where that edit would do harm, we keep the time."""
+    profile, ttl = facts.access.profile, trial.internal.ttl
+    job = next((job for job in facts.jobs.values() if not job.terminating), None)
+    if job is None or job.has_ttl or not profile.ttl or ttl is None:
+        return Settled()
+    if profile.ttl_editable:
+        return PatchJob(job, nested(profile.ttl, ttl))
+    if type(ttl) is not int or Judge.of(trial.spec, profile).ending(job) is None:
+        return Settled()  # as under its operator, a job that is only suspended stays
+    age = now - seconds_of(trial.status.completion_time, default=0)
+    return DeleteJobs((job,)) if ttl <= age else Wait(min(ttl, age + _LONGEST_WAIT) - age)
 
 
 def _is_retained(trial: Trial) -> bool:

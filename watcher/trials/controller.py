@@ -227,6 +227,7 @@ class TrialController:
                 jobs[name] = replace(job, terminating=True)
         if trial.spec.stop or Draft(trial, now).is_out_of_time:
             self.results.refresh(trial.key)  # the last chance to store what was read
+        access = access.for_jobs([*jobs.values(), *memory.departed.values()])
         report = self.results.report(trial, access.profile, jobs.values())
         facts = Facts(
             access, jobs, dict(memory.departed), learnt, workloads, report, self.kinds.config.stall_seconds

@@ -16,7 +16,7 @@ def decide(trial: Trial, facts: Facts, now: float) -> Action:
     if trial.terminating:
         return Settled()  # the garbage collector takes its job
     if trial.outcome:
-        return clean_up(trial, facts)
+        return clean_up(trial, facts, now)
     if trial.status_expected_until > now:
         return Wait(trial.status_expected_until - now)
     try:
@@ -32,6 +32,8 @@ def decide(trial: Trial, facts: Facts, now: float) -> Action:
 
 def _advance(draft: Draft, facts: Facts) -> Action:
     trial, access = draft.trial, facts.access
+    if access.profile.warning:
+        draft.notes.append(f"Warning: {access.profile.warning}")
     if trial.status.job is None and not attempts.was_checked(trial):
         check_trial(trial, access.profile)
     if not access.synced and not access.cannot_watch:

@@ -17,7 +17,7 @@ from watcher.api.trial import Trial
 from watcher.kinds.primary import pod_templates
 from watcher.kinds.profiles import Profile
 from watcher.trials import sidecar
-from watcher.trials.names import label_value
+from watcher.trials.marking import mark_pods
 
 _CACHE_BYTES = 2 * limits.TEMPLATE_BYTES  # of templates as text; as objects they can take thirty times that
 
@@ -51,9 +51,9 @@ def _parsed(text: bytes, namespace: str | None) -> _Parsed:
 
 
 def held_back_ttl(trial: Trial, profile: Profile) -> Any:
-    if not profile.ttl or not template_text(trial):
-        return None
-    return next(fields.find_all(template_of(trial), profile.ttl), None)
+    template = template_of(trial) if template_text(trial) else {}
+    path = profile.for_manifest(template).ttl
+    return next(fields.find_all(template, path), None) if path else None
 
 
 def may_delete_failed_pods(trial: Trial, profile: Profile) -> bool:
@@ -61,14 +61,17 @@ def may_delete_failed_pods(trial: Trial, profile: Profile) -> bool:
 
     Only a pod whose own spec says `restartPolicy: Never` is sure to stay.
     """
-    if trial.kind == POD or not profile.marks_pods:
+    template = template_of(trial) if template_text(trial) else {}
+    profile = profile.for_manifest(template)
+    if trial.kind == POD or not profile.marks_pods or profile.no_logs:
         return False
-    pods = [pod for _, pod in pod_templates(template_of(trial), profile)] if template_text(trial) else []
+    pods = [pod for _, pod in pod_templates(template, profile)]
     return not pods or list(fields.find_all(pods, "*.spec.restartPolicy")) != ["Never"] * len(pods)
 
 
 def job_manifest(trial: Trial, profile: Profile, name: str, variables: dict[str, str] | None = None) -> Json:
     template: Json = msgspec.json.decode(msgspec.json.encode(template_of(trial)))
+    profile = profile.for_manifest(template)
     given = template["metadata"]
     template["metadata"] = {
         "name": name,
@@ -84,7 +87,7 @@ def job_manifest(trial: Trial, profile: Profile, name: str, variables: dict[str,
         parent_path, _, field = path.rpartition(".")
         if (parent := fields.ensure_map(template, parent_path)) is not None:
             parent.setdefault(field, value)
-    _mark_pods(template, trial, profile, {labels.TRIAL_NAME_VARIABLE: trial.name, **(variables or {})})
+    mark_pods(template, trial, profile, {labels.TRIAL_NAME_VARIABLE: trial.name, **(variables or {})})
     return template
 
 
@@ -108,37 +111,10 @@ def with_relay(manifest: Json, trial: Trial, profile: Profile, image: str) -> Js
     spec = trial.spec
     if spec.objective and uses_relay(spec.objective, spec.metrics_collector):
         primary = sidecar.Primary(spec.primary_container_name, spec.primary_pod_labels)
+        profile = profile.for_manifest(manifest)
         sidecar.add_relay(manifest, profile, primary, spec.metrics_collector, spec.objective, image)
     return manifest
 
 
 def _outside_our_prefix(values: dict[str, str]) -> dict[str, str]:
     return {name: value for name, value in values.items() if not name.startswith(labels.PREFIX)}
-
-
-def _mark_pods(manifest: Json, trial: Trial, profile: Profile, variables: dict[str, str]) -> None:
-    """Whatever has the wrong shape is left for the server to refuse, with its better message."""
-    label_maps = [fields.ensure_map(manifest, path) for path in profile.pod_labels]
-    for path in profile.pod_templates:
-        for pod in fields.find_all(manifest, path):
-            if isinstance(pod, dict):
-                label_maps.append(fields.ensure_map(pod, "metadata.labels"))
-                _set_variables(pod, variables)
-    for label_map in label_maps:
-        if label_map is not None:
-            label_map[labels.TRIAL_UID] = trial.uid
-            label_map[labels.KATIB_TRIAL] = label_value(trial.name)
-
-
-def _set_variables(pod: Json, variables: dict[str, str]) -> None:
-    for container in [
-        *fields.find_all(pod, "spec.initContainers.*"),
-        *fields.find_all(pod, "spec.containers.*"),
-    ]:
-        if not isinstance(container, dict):
-            continue
-        given = container.get("env") or []
-        if isinstance(given, list):
-            taken = list(fields.find_all(given, "*.name"))
-            ours = [{"name": name, "value": value} for name, value in variables.items() if name not in taken]
-            container["env"] = [*ours, *given]  # first, so that the user's can refer to them

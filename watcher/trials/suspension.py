@@ -72,7 +72,7 @@ def _suspend(draft: Draft, facts: Facts, jobs: Sequence[Job]) -> Action | None:
         why = (
             f"unless {profile.suspend_requires} is true"
             if profile.suspend
-            else "as its kind has no such field"
+            else "as it has no field that does so"
         )
         draft.notes.append(f"spec.suspend is set, but the job cannot be suspended {why}, so it runs on.")
         return None

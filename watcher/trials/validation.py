@@ -20,6 +20,7 @@ def check_trial(trial: Trial, profile: Profile) -> None:
         raise InvalidSpecError("; ".join(trial.errors[:5]))
     spec = trial.spec
     template = template_of(trial)
+    profile = profile.for_manifest(template)
     check_primary_container(spec.primary_container_name, template, profile, "spec.primaryContainerName")
     check_collector(spec.objective, spec.metrics_collector, "spec.metricsCollector")
     if uses_relay(spec.objective, spec.metrics_collector):

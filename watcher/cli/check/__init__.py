@@ -24,7 +24,7 @@ def command(
     log: str | None,
     output: str | None,
 ) -> None:
-    """Check configs, ConfigMaps, Trials and Experiments.
+    """Check configs, ConfigMaps, CRDs' profiles, Trials and Experiments.
 
     Needs no cluster. FILE is YAML or JSON; - is standard input. Exits with 1 if there is an error.
     """

@@ -21,7 +21,7 @@ from watcher.cli.records import metrics_of, source_word
 from watcher.config.documents import DocumentError, load_documents
 from watcher.kinds.access import Access
 from watcher.kinds.job import read_job
-from watcher.kinds.profiles import profile_of
+from watcher.kinds.profiles import Rules
 from watcher.results.logs.offline import read_log
 from watcher.trials.actions import CreateJobs
 from watcher.trials.decide import decide
@@ -78,7 +78,7 @@ def judged(review: Review, file: str) -> list[Json]:
 
 
 def _verdict(review: Review, source: Source, kind: KindRef, subject: Subject | None) -> Json:
-    profile = profile_of(kind, review.config)
+    profile = review.profile_of(kind).for_manifest(source.value)
     stored = {"metadata": {}, "spec": source.value.get("spec"), "status": source.value.get("status")}
     job = read_job(msgspec.json.encode(stored), profile)
     judge = Judge.of(subject.trial.spec if subject else TrialSpec(), profile)
@@ -94,9 +94,13 @@ def _verdict(review: Review, source: Source, kind: KindRef, subject: Subject | N
         "for": _named(subject) if subject else None,
         "state": state,
         "message": message,
-        "success": {"rules": judge.success.any_of, "source": source_word(judge.success.source)},
-        "failure": {"rules": judge.failure.any_of, "source": source_word(judge.failure.source)},
+        "success": _listed(judge.success),
+        "failure": _listed(judge.failure),
     }
+
+
+def _listed(rules: Rules) -> Json:
+    return {"rules": list(map(str, rules.any_of)), "source": source_word(rules.source)}
 
 
 def measured(review: Review, file: str) -> list[Json]:

@@ -5,17 +5,19 @@ from typing import NamedTuple
 
 import msgspec
 
-from watcher.api import labels
+from watcher.api import fields, labels
 from watcher.api.conditions import Obstacle
 from watcher.api.errors import InvalidSpecError
 from watcher.api.experiment import Experiment, read_experiment
-from watcher.api.meta import DNS_LABEL, DNS_SUBDOMAIN, EXPERIMENT, TRIAL, Key
+from watcher.api.meta import DNS_LABEL, DNS_SUBDOMAIN, EXPERIMENT, TRIAL, GroupKind, Key, KindRef
 from watcher.api.model import Json
 from watcher.api.template import kind_of
 from watcher.api.text import did_you_mean, quoted, shorten
 from watcher.api.trial import Trial, read_trial
 from watcher.cli.check.files import Source, is_manifest, read_file, sources_in
+from watcher.cli.check.fit import misfits
 from watcher.cli.service_config import CONFIG_KEY
+from watcher.config.annotation import parse_annotation
 from watcher.config.documents import DocumentError, load_documents
 from watcher.config.loading import parse_config
 from watcher.experiments.design import Design, read_design
@@ -26,10 +28,12 @@ from watcher.experiments.yaml_template import parse_yaml_template
 from watcher.kinds import policy
 from watcher.kinds.catalog import InstalledKind
 from watcher.kinds.profiles import Profile, profile_of
+from watcher.kube.resource import CONFIG_MAPS, CRDS
 from watcher.trials.validation import check_trial
 
 STAND_IN_UID = "00000000-0000-0000-0000-000000000000"
-_KINDS = {"configmap": "ConfigMap", "trial": TRIAL.kind, "experiment": EXPERIMENT.kind}
+_API_VERSIONS = {kind.kind: kind.api_version for kind in (CONFIG_MAPS.kind, CRDS.kind, TRIAL, EXPERIMENT)}
+_KINDS = {kind.lower(): kind for kind in _API_VERSIONS}
 _TOP_KEYS = ("apiVersion", "kind", "metadata", "spec", "status")
 _TEMPLATE_LABEL, _, _TEMPLATE_LABEL_VALUE = labels.KATIB_TEMPLATES.partition("=")
 
@@ -50,6 +54,7 @@ class Review:
         self.subjects: list[Subject] = []
         self._namespace = namespace or "default"
         self._templates: dict[Key, dict[str, str] | None] = {}  # None for a ConfigMap without the label
+        self._annotations: dict[GroupKind, str] = {}  # the profiles of the CRDs among the files
 
     @property
     def is_valid(self) -> bool:
@@ -61,12 +66,14 @@ class Review:
             self.problems.append(problem)
 
     def check(self, files: tuple[str, ...], config_file: str | None) -> None:
-        """Configs come first and ConfigMaps next, since the others depend on them."""
+        """Configs come first and ConfigMaps and CRDs next, since the others depend on them."""
         sources = [source for file in dict.fromkeys(files) for source in self._read(file)]
         known = [(source, self._kind_of(source)) for source in sources]
         for source, kind in known:
             if kind == "ConfigMap":
                 self._check_config_map(source)
+            elif kind == CRDS.kind.kind:
+                self._check_crd(source)
         for source in self._read(config_file) if config_file else ():
             if self._kind_of(source) == "ConfigMap":
                 self._check_config_map(source)
@@ -107,7 +114,7 @@ class Review:
             severity = "error" if hint else "warning"
             self._report(source, f"kind {quoted(given)}{hint} is not one that is checked", severity)
             return ""
-        expected = "v1" if kind == "ConfigMap" else TRIAL.api_version
+        expected = _API_VERSIONS[kind]
         if api_version != expected:
             self._report(source, f"apiVersion must be {expected} for the kind {kind}")
         if given != kind:
@@ -152,6 +159,26 @@ class Review:
             return
         self._record(source, "ConfigMap", before)
 
+    def _check_crd(self, source: Source) -> None:
+        before, annotations = len(self.problems), source.metadata.get("annotations")
+        text = annotations.get(labels.PROFILE) if isinstance(annotations, dict) else None
+        path = f"metadata.annotations.{labels.PROFILE}"
+        if text is None:
+            self._report(source, f"This CRD has no annotation {labels.PROFILE} to check", "warning")
+            return
+        try:
+            if not isinstance(text, str):
+                raise DocumentError(None, "it must be a text: start it with |")
+            parse_annotation(text)
+        except DocumentError as error:
+            self.note(source.file, source.line_within(path, error.line), f"{labels.PROFILE}: {error.problem}")
+        else:
+            group, kind = (
+                next(fields.find_all(source.value, at), "") for at in ("spec.group", "spec.names.kind")
+            )
+            self._annotations[GroupKind(str(group), str(kind))] = text
+        self._record(source, CRDS.kind.kind, before)
+
     def _check_template_text(self, source: Source, path: str, text: str) -> None:
         try:
             kind_of(msgspec.json.encode(parse_yaml_template(text, path), enc_hook=str), path)
@@ -177,6 +204,7 @@ class Review:
         else:
             if trial:
                 self._check_policy(source, trial)
+                self._check_fit(source, trial, kind)
                 self.subjects.append(Subject(kind, str(source.metadata.get("name", "")), trial))
         self._record(source, kind, before)
 
@@ -222,7 +250,7 @@ class Review:
         text = None
         if design.template.config_map and (text := self._template_text(source, experiment, design)) is None:
             return None
-        template = Template(experiment, design, self.config, text)
+        template = Template(experiment, design, self.config, text, self._annotation_of)
         manifest = template.trial(Names(experiment.name, experiment.uid).of(0), template.example_point)
         manifest["metadata"]["uid"] = STAND_IN_UID
         trial = read_trial(msgspec.json.encode(manifest))
@@ -255,8 +283,19 @@ class Review:
         if bar := policy.bar_to_creation(trial.kind, trial.namespace, installed, self.config, []):
             self._report(source, f"It would wait with {bar.reason}. {bar.message}", "warning", "spec")
 
+    def _check_fit(self, source: Source, trial: Trial, kind: str) -> None:
+        at = "spec.runSpec" if kind == TRIAL.kind else "spec.trialTemplate.trialSpec"
+        for warning in misfits(trial, self.profile(trial)):
+            self._report(source, warning, "warning", at)
+
+    def _annotation_of(self, name: GroupKind) -> str:
+        return self._annotations.get(name, "")
+
+    def profile_of(self, kind: KindRef) -> Profile:
+        return profile_of(kind, self.config, self._annotation_of(kind.group_kind))
+
     def profile(self, trial: Trial) -> Profile:
-        return profile_of(trial.kind, self.config) if trial.kind else Profile()
+        return self.profile_of(trial.kind) if trial.kind else Profile()
 
 
 def assumed_installed(trial: Trial) -> InstalledKind:

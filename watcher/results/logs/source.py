@@ -62,6 +62,9 @@ class LogSource:
         self._changes = changes
         self._on_values = on_values
         self._preference = saved.preference
+        self._restart = saved.restart
+        self._reporter = saved.reporter
+        self._next_reporter: tuple[int, ...] = ()
         self._has_had_pods = bool(saved.open_logs or saved.closed_runs or saved.near_miss)
         self._last_failure = ""  # outlives the pod, which operators delete to retry
         self._readings: dict[str, _Reading] = {}
@@ -79,13 +82,17 @@ class LogSource:
     def pod_changed(self, pod: Pod) -> None:
         self._has_had_pods = True
         self._last_failure = messages.failures(self._target, [pod]) or self._last_failure
+        if (restart := self._target.restart(pod)) > self._restart:  # the job starts over, with all its pods
+            self._start_afresh()
+            self._restart = restart
         logged, preference = self._target.logged_run(pod), self._target.preference(pod)
-        if logged is None or preference < self._preference:
+        if logged is None or preference < self._preference or restart < self._restart:
             return
         if preference > self._preference:  # those read so far were stand-ins
-            self.stop()
-            self._recorder.start_afresh()
-            self._preference = preference
+            self._start_afresh()
+            self._preference, self._reporter = preference, ()
+        if self._comes_after_reporter(pod):
+            return
         container = logged.container
         run = _run_of(pod, container)
         for earlier in self._runs_of(pod):
@@ -152,6 +159,8 @@ class LogSource:
             self._recorder.saved_in(progress),
             stopping_pods=tuple(sorted(map(short_uid, stopping))),
             preference=self._preference,
+            restart=self._restart,
+            reporter=self._reporter,
         )
 
     async def finish(self) -> None:
@@ -176,6 +185,7 @@ class LogSource:
         self._readings.clear()
         self._unread.clear()
         self._endings.clear()
+        self._next_reporter = ()
 
     @property
     def _readers(self) -> list[LogReader]:
@@ -204,7 +214,8 @@ class LogSource:
                 self._start_readers_soon(wait)
                 continue
             del self._unread[run]
-            reader = LogReader(self._services, self._recorder, run, pod, container.name, self._on_news)
+            on_news = partial(self._on_news, run, pod)
+            reader = LogReader(self._services, self._recorder, run, pod, container.name, on_news)
             task = self._services.tasks.spawn(f"log of {pod.namespace}/{pod.name}", self._read(run, reader))
             self._readings[run] = _Reading(reader, task)
             self._advance(run, container)
@@ -215,7 +226,35 @@ class LogSource:
             self._endings[run] = _Ending(container.finished_at, until)
         self._readings[run].reader.advance(Stage.ENDED if container.life is Life.ENDED else self._least_stage)
 
-    def _on_news(self) -> None:
+    def _start_afresh(self) -> None:
+        self.stop()
+        self._recorder.start_afresh()
+
+    def _comes_after_reporter(self, pod: Pod) -> bool:
+        return bool(self._reporter) and self._target.position(pod) > self._reporter
+
+    def _change_reporter(self) -> None:
+        """From now on, the pods after the next reporter are not read, and their values do not count."""
+        if not self._next_reporter:
+            return
+        is_mixed = bool(self._reporter)
+        self._reporter, self._next_reporter = self._next_reporter, ()
+        if is_mixed:  # a later pod has reported first, and the history is that pod's
+            self._start_afresh()
+        for pod in list(self._pods.proven.values()):
+            if is_mixed:
+                self.pod_changed(pod)
+            elif self._comes_after_reporter(pod):
+                for run in self._runs_of(pod):
+                    self._discard(run)
+        self._changes.announce()
+
+    def _on_news(self, run: str, pod: Pod) -> None:
+        position, best = self._target.position(pod), self._next_reporter or self._reporter
+        if position and (not best or position < best) and self._recorder.series.has_objective_from(run):
+            self._next_reporter = position
+            # Not at once, since the change may stop the reader that is calling.
+            asyncio.get_running_loop().call_soon(self._services.tasks.call, self._change_reporter)
         self._on_values()
         if self._is_finishing:
             self._changes.announce()

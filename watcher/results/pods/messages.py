@@ -63,6 +63,8 @@ def no_primary(target: Target, pods: Collection[Pod]) -> str:
     if not labelled:
         wanted = _listed(f"{name}={value}" for name, value in target.required_labels.items())
         return f"No pod of the job has the primaryPodLabels {wanted}."
+    if not target.required_container:
+        return ""  # so far there are only helpers, such as initializers
     found = _listed(container.name for pod in labelled for container in pod.containers)
     return f"No pod of the job has the container {quoted(target.required_container)}; they have: {found}."
 

@@ -10,6 +10,8 @@ from watcher.kinds.primary import choose_container
 from watcher.kinds.profiles import Profile
 from watcher.results.pods.state import Container, Life, Pod
 
+_MOST_DIGITS = 9  # so that the number can be stored
+
 
 class LoggedRun(NamedTuple):
     """The current run of the container whose log is read."""
@@ -28,6 +30,10 @@ class Target(NamedTuple):
     preferred_labels: tuple[dict[str, str], ...] = ()  # best first
     required_container: str = ""
     usual_container: str = ""
+    helper_containers: tuple[str, ...] = ()
+    order_labels: tuple[str, ...] = ()
+    restart_label: str = ""
+    no_logs: str = ""  # why no log has the job's output, with the remedy
     needs_sidecar: bool = False  # the metrics are in files or are pushed, so only a sidecar's log has them
     is_pushed: bool = False
     made_by_katib: bool = False  # its webhook sent the primary's output to a sidecar of its own
@@ -43,11 +49,21 @@ class Target(NamedTuple):
                 return len(self.preferred_labels) - index
         return 0
 
+    def position(self, pod: Pod) -> tuple[int, ...]:
+        """The pod's place in the profile's order. Empty if there is no order."""
+        return tuple(_number(pod, label) for label in self.order_labels)
+
+    def restart(self, pod: Pod) -> int:
+        """How often the operator had restarted the whole job when it made this pod."""
+        return _number(pod, self.restart_label)
+
     def primary_container(self, pod: Pod) -> Container | None:
         """None if the Trial's spec rules this pod out."""
         if not pod.has_labels(self.required_labels):
             return None
-        names = [container.name for container in pod.containers]
+        names = [
+            container.name for container in pod.containers if container.name not in self.helper_containers
+        ]
         name = choose_container(names, self.required_container, self.usual_container, pod.default_container)
         return pod.container(name) if name else None
 
@@ -76,6 +92,11 @@ class Target(NamedTuple):
         return LoggedRun(relay, failure, "the sidecar was restarted")
 
 
+def _number(pod: Pod, label: str) -> int:
+    text = pod.labels.get(label, "")
+    return int(text) if text.isdecimal() and len(text) <= _MOST_DIGITS else 0
+
+
 def group_name(namespace: str, label_value: str) -> str:
     """The group of an informer that holds a job's pods, and maybe those of impostors."""
     return f"{namespace}/{label_value}"
@@ -100,6 +121,12 @@ def target_of(trial: Trial, job: JobRef, profile: Profile) -> Target:
         preferred_labels=() if required_labels else profile.primary_pod,
         required_container=trial.spec.primary_container_name,
         usual_container=profile.primary_container,
+        helper_containers=()
+        if required_labels or trial.spec.primary_container_name
+        else profile.helper_containers,
+        order_labels=() if required_labels else profile.pod_order,
+        restart_label=profile.restart_label,
+        no_logs=profile.no_logs,
         needs_sidecar=uses_relay(trial.spec.objective, trial.spec.metrics_collector),
         is_pushed=collector_kind(trial.spec.metrics_collector) == PUSH,
         made_by_katib=made_by_katib,
