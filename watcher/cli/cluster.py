@@ -146,8 +146,11 @@ class Cluster:
         return [decode(raw, Any) for raw in self.items(resource, namespace, **query)]
 
     def names(self, resource: Resource, namespace: str = "") -> list[str]:
+        return [each["name"] for each in self.metadata(resource, namespace)]
+
+    def metadata(self, resource: Resource, namespace: str = "") -> list[Json]:
         """Asks for metadata alone, which spares the schemas of CRDs and the histories of Trials."""
-        return [each["metadata"]["name"] for each in self.objects(resource, namespace, accept=_METADATA_ONLY)]
+        return [each["metadata"] for each in self.objects(resource, namespace, accept=_METADATA_ONLY)]
 
     def _unreachable(self, cause: object) -> ClusterError:
         return ClusterError(

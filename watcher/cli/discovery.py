@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from watcher.api import labels
 from watcher.api.meta import DNS_LABEL, DNS_SUBDOMAIN, GroupKind, KindRef
 from watcher.api.model import Json, decode
 from watcher.cli.cluster import PARALLEL_REQUESTS, Cluster, ClusterError
@@ -12,6 +13,7 @@ from watcher.kube.resource import CRDS, Resource
 
 class Discovery:
     def __init__(self, cluster: Cluster) -> None:
+        self.may_list_crds = True  # until `all_kinds` has found otherwise
         self._cluster = cluster
         self._served: dict[str, list[Json]] = {}
 
@@ -38,10 +40,13 @@ class Discovery:
             for each in served:
                 name = GroupKind(group, each["kind"])
                 custom = "." in group and not group.endswith(".k8s.io")
+                annotation = (definitions or {}).get(f"{each['name']}.{group}")
                 if definitions is not None:
-                    custom = f"{each['name']}.{group}" in definitions
+                    custom = annotation is not None
                 versions = (*kinds[name].versions, version) if name in kinds else (version,)
-                kinds[name] = InstalledKind(name, each["name"], versions, each["namespaced"], custom)
+                kinds[name] = InstalledKind(
+                    name, each["name"], versions, each["namespaced"], custom, annotation=annotation or ""
+                )
         return kinds
 
     def _group_versions(self) -> list[KindRef]:
@@ -65,11 +70,13 @@ class Discovery:
             self._served[api_version] = [each for each in found["resources"] or () if "/" not in each["name"]]
         return self._served[api_version]
 
-    def _definitions(self) -> set[str] | None:
-        """The names of the CRDs. None if they may not be listed."""
+    def _definitions(self) -> dict[str, str] | None:
+        """The profile annotation of each CRD, by its name. None if they may not be listed."""
         try:
-            return set(self._cluster.names(CRDS))
+            found = self._cluster.metadata(CRDS)
         except ClusterError as error:
             if error.code != 403:
                 raise
+            self.may_list_crds = False
             return None
+        return {each["name"]: each.get("annotations", {}).get(labels.PROFILE, "") for each in found}

@@ -17,6 +17,15 @@ def _account(context: click.Context, parameter: click.Parameter, value: str) -> 
 
 @click.command("kinds")
 @click.option("--rbac", metavar="KIND", help="Print the ClusterRole that lets the service run this kind.")
+@click.option("--suggest", metavar="KIND", help="Print a config entry and the ClusterRole for this kind.")
+@click.option(
+    "--from",
+    "files",
+    metavar="FILE",
+    multiple=True,
+    type=click.Path(allow_dash=True),
+    help="For --suggest: the kind's CRD, its finished jobs or their pods. May be repeated.",
+)
 @click.option(
     "--config", type=click.Path(path_type=Path), help="The service's config. Default: its ConfigMap."
 )
@@ -33,6 +42,8 @@ def _account(context: click.Context, parameter: click.Parameter, value: str) -> 
 @output_option
 def command(
     rbac: str | None,
+    suggest: str | None,
+    files: tuple[str, ...],
     config: Path | None,
     service_account: Key,
     kubeconfig: str | None,
@@ -45,8 +56,21 @@ def command(
 
     Rights and Trials are those of one namespace, or with -A of the whole cluster.
     """
+    if suggest is not None and rbac is not None:
+        raise click.UsageError("--suggest prints the ClusterRole too: leave out --rbac")
+    if files and suggest is None:
+        raise click.UsageError("--from needs --suggest KIND")
+
     from watcher.cli.kinds import role, survey
 
+    if suggest is not None:
+        from watcher.cli.kinds.suggest import evidence, printing
+
+        found = evidence.gather(
+            suggest, files, lambda: connect(kubeconfig, context, namespace), all_namespaces
+        )
+        printing.show(found, output)
+        return
     if rbac is not None:
         print_data(role.role_for(rbac, lambda: connect(kubeconfig, context, namespace)), output or "yaml")
         return

@@ -11,7 +11,7 @@ from watcher.api.model import Json
 from watcher.api.text import did_you_mean
 from watcher.cli.cluster import Cluster, ClusterError
 from watcher.cli.discovery import Discovery
-from watcher.config.loading import parse_config, parse_kind
+from watcher.config.loading import config_from, parse_config, parse_kind
 from watcher.kinds import policy
 from watcher.kinds.catalog import InstalledKind
 from watcher.kinds.profiles import built_in_entries
@@ -24,15 +24,26 @@ def role_for(text: str, connect: Callable[[], Cluster]) -> Json:
     except ClusterError as error:
         installed, doubt = {}, error.message
     built_in = [parse_kind(entry.kind, "") for entry in built_in_entries().values()]
-    name = _resolve(text, [*installed, *built_in])
-    kind = installed.get(name) or InstalledKind(name, _usual_plural(name.kind), ())
-    if problem := policy.why_not_allowed(name, kind, parse_config(b"")):
-        if problem == policy.why_not_allowed(name, kind, parse_config(f"kinds: [{name}]".encode())):
-            raise click.ClickException(problem)  # no config would allow it
+    name = resolve(text, [*installed, *built_in], "--rbac")
+    kind = installed.get(name) or InstalledKind(name, usual_plural(name.kind), ())
+    if problem := refusal_by_default(kind):
         click.echo(f"Warning: {problem}.", err=True)
     if name not in installed and name not in built_in:
         hint = did_you_mean(str(name), map(str, [*installed, *built_in]), cutoff=0.85)
         click.echo(f"Warning: the plural of {name}{hint} is taken to be {kind.plural}: {doubt}", err=True)
+    return cluster_role(kind)
+
+
+def refusal_by_default(kind: InstalledKind) -> str:
+    """Why the kind needs an entry in the config, if it does. Raises an error if no entry would help."""
+    problem = policy.why_not_allowed(kind.name, kind, parse_config(b""))
+    if problem and policy.why_not_allowed(kind.name, kind, config_from({"kinds": [str(kind.name)]})):
+        raise click.ClickException(problem)
+    return problem
+
+
+def cluster_role(kind: InstalledKind) -> Json:
+    name = kind.name
     return {
         "apiVersion": "rbac.authorization.k8s.io/v1",
         "kind": "ClusterRole",
@@ -44,22 +55,22 @@ def role_for(text: str, connect: Callable[[], Cluster]) -> Json:
     }
 
 
-def _resolve(text: str, known: list[GroupKind]) -> GroupKind:
+def resolve(text: str, known: list[GroupKind], option: str) -> GroupKind:
     """A kind's name alone will do where only one group has it."""
     namesakes = {name for name in known if name.kind.lower() == text.strip().lower()}
     if len(namesakes) > 1:
         choices = " or ".join(sorted(map(str, namesakes)))
-        raise click.BadParameter(f"several groups have that kind: write {choices}", param_hint="--rbac")
+        raise click.BadParameter(f"several groups have that kind: write {choices}", param_hint=option)
     if namesakes:
         return namesakes.pop()
     try:
-        wanted = parse_kind(text, "--rbac")
+        wanted = parse_kind(text, option)
     except InvalidSpecError as error:
         raise click.UsageError(str(error)) from None
     return next((name for name in known if name.folded() == wanted.folded()), wanted)
 
 
-def _usual_plural(kind: str) -> str:
+def usual_plural(kind: str) -> str:
     word = kind.lower()
     if word.endswith(("s", "x", "ch", "sh")):
         return f"{word}es"

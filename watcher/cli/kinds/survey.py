@@ -32,7 +32,10 @@ def survey(cluster: Cluster, namespace: str, account: Key, config_file: Path | N
     """What the user may not see is null, with a warning. An empty namespace means all."""
     warnings: list[str] = []
     config = _config(cluster, account[0], config_file, warnings)
-    installed = Discovery(cluster).all_kinds()
+    discovery = Discovery(cluster)
+    installed = discovery.all_kinds()
+    if not discovery.may_list_crds:
+        warnings.append("The profiles in CRDs' annotations are unknown, since you may not list CRDs.")
     uses = _uses(cluster, namespace, warnings)
     names = _names(installed, config, uses or Counter())
     missing = _missing_verbs(
@@ -46,7 +49,10 @@ def survey(cluster: Cluster, namespace: str, account: Key, config_file: Path | N
     kinds = []
     for name in names:
         found = installed.get(name)
-        profile = profile_of(KindRef(name.group, found.versions[0] if found else "", name.kind), config)
+        version, annotation = (found.versions[0], found.annotation) if found else ("", "")
+        profile = profile_of(KindRef(name.group, version, name.kind), config, annotation)
+        if profile.warning:
+            warnings.append(profile.warning)
         refusal = policy.why_not_allowed(name, found, config)
         kinds.append(
             {
