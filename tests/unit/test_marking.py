@@ -58,6 +58,13 @@ def test_pods_carry_the_labels_of_their_trial_that_claim_no_pod(label, is_inheri
     assert job["spec"]["template"]["metadata"]["labels"] == single["metadata"]["labels"] == OURS | more
 
 
+def test_labels_cannot_multiply_the_size_of_a_job():
+    experiment = {"katib.kubeflow.org/experiment": "e"}
+    many = {f"label-{number}": "x" * 63 for number in range(100)} | experiment
+    job = made(job_of("batch.volcano.sh/v1alpha1", "Job", tasks=[{"template": {}}] * 100), many)
+    assert list(fields.find_all(job, "spec.tasks.*.template.metadata.labels")) == [OURS | experiment] * 100
+
+
 def test_the_templates_own_labels_win_except_over_ours():
     template = batch_job()
     template["spec"]["template"]["metadata"] = {"labels": {"team": "own", TRIAL_UID: "other"}}

@@ -227,8 +227,10 @@ class TrialController:
                 jobs[name] = replace(job, terminating=True)
         if trial.spec.stop or Draft(trial, now).is_out_of_time:
             self.results.refresh(trial.key)  # the last chance to store what was read
-        access = access.for_jobs([*jobs.values(), *memory.departed.values()])
-        report = self.results.report(trial, access.profile, jobs.values())
+        known = jobs or memory.departed
+        access = access.for_jobs(known.values())
+        # Which pods to read can depend on the job, so reading does not start before the job is known.
+        report = self.results.report(trial, access.profile, jobs.values()) if known or access.synced else None
         facts = Facts(
             access, jobs, dict(memory.departed), learnt, workloads, report, self.kinds.config.stall_seconds
         )

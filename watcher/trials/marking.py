@@ -3,9 +3,12 @@
 Whatever has the wrong shape is left for the server to refuse, with its better message.
 """
 
+from collections.abc import Iterator
 from functools import cache
 
-from watcher.api import fields, labels
+import msgspec
+
+from watcher.api import fields, labels, limits
 from watcher.api.meta import KindRef
 from watcher.api.model import Json
 from watcher.api.trial import Trial
@@ -29,43 +32,53 @@ _DESCRIPTIVE_DOMAINS = ("katib.kubeflow.org", "app.kubernetes.io")
 
 def mark_pods(job: Json, trial: Trial, profile: Profile, variables: dict[str, str]) -> None:
     """In place. A label or a variable that the template sets keeps its value, except for our two labels."""
-    _mark(job, trial, profile, variables)
-    for path in profile.wrapped_jobs:
-        for wrapped in fields.find_all(job, path):
-            if isinstance(wrapped, dict):
-                _mark(wrapped, trial, profile_of(_kind_of(wrapped)).for_manifest(wrapped), variables)
-
-
-def _mark(job: Json, trial: Trial, profile: Profile, variables: dict[str, str]) -> None:
-    pods = [pod for _, pod in pod_templates(job, profile)]
-    label_maps = [found for path in profile.pod_labels for found in fields.ensure_maps(job, path)]
-    label_maps += [found for pod in pods for found in fields.ensure_maps(pod, "metadata.labels")]
-    inherited = _inherited_labels(trial, profile, _kind_of(job).group) if label_maps else {}
+    wrapped = (each for path in profile.wrapped_jobs for each in fields.find_all(job, path))
+    parts = [(job, profile)]
+    parts += [
+        (each, profile_of(_kind_of(each)).for_manifest(each)) for each in wrapped if isinstance(each, dict)
+    ]
+    label_maps = [found for part in parts for found in _label_maps(*part)]
+    inherited = _inherited_labels(trial, [each for _, each in parts], _kind_of(job).group)
+    if len(msgspec.json.encode(inherited)) * len(label_maps) > limits.INHERITED_LABEL_BYTES:
+        inherited = {name: value for name, value in inherited.items() if name == labels.KATIB_EXPERIMENT}
+    ours = {labels.TRIAL_UID: trial.uid, labels.KATIB_TRIAL: label_value(trial.name)}
     for label_map in label_maps:
-        label_map |= inherited | label_map
-        label_map |= {labels.TRIAL_UID: trial.uid, labels.KATIB_TRIAL: label_value(trial.name)}
-
-    for pod in pods:
-        for container in containers_of(pod):
-            _set_variables(container, "env", variables)
-    for path in profile.env:
-        above, _, key = path.rpartition(".")
-        # Items of a list differ in type, as Argo's templates do, so there the parent is never made.
-        for parent in fields.find_all(job, above) if "*" in above else fields.ensure_maps(job, above):
-            if isinstance(parent, dict):
-                _set_variables(parent, key, variables)
+        label_map |= inherited | label_map | ours
+    for part in parts:
+        for parent, key in _variable_lists(*part):
+            _set_variables(parent, key, variables)
 
 
 def _kind_of(job: Json) -> KindRef:
     return KindRef.of(str(job.get("apiVersion")), str(job.get("kind")))
 
 
-def _inherited_labels(trial: Trial, profile: Profile, group: str) -> dict[str, str]:
+def _label_maps(job: Json, profile: Profile) -> Iterator[Json]:
+    for path in profile.pod_labels:
+        yield from fields.ensure_maps(job, path)
+    for _, pod in pod_templates(job, profile):
+        yield from fields.ensure_maps(pod, "metadata.labels")
+
+
+def _variable_lists(job: Json, profile: Profile) -> Iterator[tuple[Json, str]]:
+    """Each list as its parent and its key, since the list itself may be absent."""
+    for _, pod in pod_templates(job, profile):
+        yield from ((container, "env") for container in containers_of(pod))
+    for path in profile.env:
+        above, _, key = path.rpartition(".")
+        # Items of a list may differ in type, as Argo's templates do, so there the parent is never made.
+        parents = fields.find_all(job, above) if "*" in above else fields.ensure_maps(job, above)
+        yield from ((parent, key) for parent in parents if isinstance(parent, dict))
+
+
+def _inherited_labels(trial: Trial, profiles: list[Profile], group: str) -> dict[str, str]:
     """The Trial's labels, less those that would change who manages a pod, or whether its log is read."""
-    selectors = [*profile.primary_pod, trial.spec.primary_pod_labels or {}]
-    reserved = {*_MANAGING_NAMES, profile.job_name_label, profile.restart_label, *profile.pod_order}
-    reserved.update(*selectors)
-    suffixes = (*_managing_suffixes(), f".{group}") if group else _managing_suffixes()
+    reserved = {*_MANAGING_NAMES, *(trial.spec.primary_pod_labels or ())}
+    for profile in profiles:
+        reserved.update(
+            [profile.job_name_label, profile.restart_label], profile.pod_order, *profile.primary_pod
+        )
+    suffixes = (*_managing_suffixes(), f".{group}") if "." in group else _managing_suffixes()
 
     def is_inherited(name: str) -> bool:
         domain = name.rpartition("/")[0]
