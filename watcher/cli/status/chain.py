@@ -60,7 +60,8 @@ class ChainReader:
         profile = profile_of(kind, parse_config(b""))
         key = (trial.namespace, job.name)
         raw = attempt("the job", lambda: self._get(kind, key, job.uid)) if job.uid else None
-        chain.pods = attempt("pods", lambda: self._pods(trial, job, profile))
+        variant = profile.for_traits(read_job(raw, profile).traits if raw else ())
+        chain.pods = attempt("pods", lambda: self._pods(trial, job, variant))
         members = [] if job.uid else chain.pods or []
         chain.jobs = [read_job(each, profile, is_pod=kind == POD) for each in ([raw] if raw else members)]
         if trial.outcome:
