@@ -219,7 +219,7 @@ def test_a_user_with_few_rights_sees_what_they_may(admin, cluster, service, spac
     assert (result["kinds"][0]["trials"], result["kinds"][0]["missingVerbs"], len(result["warnings"])) == (
         1,
         None,
-        2,
+        3,
     )
     assert "Ask an administrator" in cli.run("status", "-A", viewer, code=1).stderr
     stale = write_kubeconfig(tmp_path / "stale", cluster.server, {"token": "expired"}, cluster.ca_file)

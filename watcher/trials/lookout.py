@@ -107,6 +107,8 @@ class Lookout:
 
     async def _look_at_pods(self, draft: Draft, profile: Profile, jobs: Sequence[Job]) -> Look:
         trial, now = draft.trial, draft.now
+        if profile.no_logs and jobs[0].has_status:
+            return Look(Evidence())  # as under MultiKueue, the pods that do the work are out of sight
         if not self._results.watches_pods(trial.key):
             if not profile.marks_pods and jobs[0].has_status:
                 return Look(Evidence())  # its pods could be any in the namespace
