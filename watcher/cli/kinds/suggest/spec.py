@@ -43,7 +43,7 @@ def _suspend(found: list[Field], holders: _Holders) -> Line:
 
 
 def _ttl(found: list[Field], holders: _Holders) -> Line:
-    candidates = [each for each in found if each.type in ("integer", "object") and _TTL.fullmatch(each.name)]
+    candidates = [each for each in found if each.type != "boolean" and _TTL.fullmatch(each.name)]
     if not candidates:
         return Line("ttl", "spec.FIELD", "No field is named like a time to live.", False)
     best, doubt = candidates[0], _doubt(candidates, holders)
