@@ -120,7 +120,15 @@ CUSTOM = {
     "TrainJob": Kind(
         *("trainer.kubeflow.org/v1alpha1", "TrainJob", "trainjobs"),
         *("trainer/trainer.kubeflow.org_trainjobs.yaml", "trainjob.yaml"),
-        [{"jobsStatus": [{"name": "node", "failed": 1}]}, conditions("Suspended=False")],
+        [
+            {
+                "jobsStatus": [
+                    {"name": "node", "failed": 1}
+                    | dict.fromkeys(("active", "ready", "succeeded", "suspended"), 0)
+                ]
+            },
+            conditions("Suspended=False"),
+        ],
         [conditions("Complete")],
         [conditions("Failed"), conditions("Failed=True/DeadlineExceeded")],
         "spec.suspend",

@@ -170,6 +170,7 @@ class Replay:
             _WORKLOADS if self._has_kueue else None,
             relay_image="relay",
         )
+        facts.access = facts.access.for_jobs((facts.jobs or facts.departed).values())
         if facts.jobs and now >= late_from(Draft(trial, now), facts.stall_seconds):
             pods = [read_signs(pod) for pod in self._all("Pod", lambda pod: self._is_below(pod, trial.uid))]
             workload = self._workload(list(facts.jobs.values()))

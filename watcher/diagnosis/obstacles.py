@@ -39,7 +39,7 @@ def diagnose(
     if not pods and not job.has_status and now - free_since(trial, now) >= operator_seconds:
         return Finding(
             Cause.NO_OPERATOR,
-            f"{what} exists, but has no status yet.",
+            f"{what} exists, but has no status yet, so its operator may not be running.",
             f"Check that the operator for {trial.status.job.api_version} runs, and watches this namespace.",
         )
     return None

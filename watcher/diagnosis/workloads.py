@@ -87,7 +87,7 @@ def queued(job: Job, words: str = "") -> Finding:
     queue = f" {job.queue}" if job.queue else ""
     return Finding(
         Cause.QUEUED,
-        f"The job waits in Kueue's queue{queue}." + (f" Kueue says: {words}" if words else ""),
+        f"{_in_queue(job)}." + (f" Kueue says: {words}" if words else ""),
         f"It starts once admitted. See the queue: kubectl describe localqueue{queue} -n {job.namespace}",
     )
 
@@ -128,7 +128,11 @@ def why_no_workload(job: Job, words: str) -> Finding:
             f"correct the label {labels.KUEUE_PRIORITY}. The classes: kubectl get workloadpriorityclasses"
         )
     why = f" Its latest warning: {words}" if words else ""
-    return Finding(Cause.QUEUED, f"The job waits for Kueue, but has no Workload.{why}", remedy)
+    return Finding(Cause.QUEUED, f"{_in_queue(job)}, but has no Workload.{why}", remedy)
+
+
+def _in_queue(job: Job) -> str:
+    return f"The job waits in Kueue's queue {job.queue}".rstrip()
 
 
 def _deactivated(workload: Workload) -> Finding:

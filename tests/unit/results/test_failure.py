@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.unit.results.test_pods import TRACES, pods_in
+from tests.harness.traces import COPIES
+from tests.unit.results.test_pods import pods_in
 from watcher.results.pods.failure import is_likelier, suspects_in, tail_of
 from watcher.results.pods.state import Container, Exit, Pod
 from watcher.results.pods.target import Target
@@ -40,7 +41,7 @@ def test_the_cause_is_the_same_in_whichever_order_pods_are_seen(cause, other):
 
 @pytest.mark.parametrize("name", ["trainjob-failure", "pytorchjob-onfailure"])
 def test_under_a_real_operator_the_scripts_own_exit_is_blamed(name):
-    suspect = blamed(judged for _, judged in pods_in(TRACES / f"{name}.jsonl.gz"))
+    suspect = blamed(judged for _, judged in pods_in(COPIES / f"{name}.jsonl.gz"))
     assert suspect.exit.failure == "exit code 3"
 
 
