@@ -175,6 +175,18 @@ def test_a_deadline_waits_for_the_evidence_and_holds_without_any():
     assert case.state == "Failed=True/DeadlineExceeded"
 
 
+def test_a_clock_that_is_ahead_of_ours_causes_no_loop_of_writes():
+    case = Case(activeDeadlineSeconds=1000).running()
+    evidence = Evidence([pod({"running": {}}, "Running", scheduled=LATER + 3)])
+    for step in range(40):
+        case.step(case.facts(case.job({"active": 1}), evidence=evidence), LATER + step / 10)
+    assert case.writes == 2 and Draft(case.trial, LATER + 3).seconds_left == 1000
+
+    case = Case(activeDeadlineSeconds=30).running()
+    look(case, evidence.pods)
+    assert Draft(case.trial, LATER).seconds_left == 30
+
+
 @given(st.lists(st.tuples(st.integers(0, 100), st.integers(0, 100)).map(sorted)))
 def test_skipping_never_adds_time_and_twice_is_as_once(periods):
     draft = Draft(Case(activeDeadlineSeconds=1000).running().trial, LATER)

@@ -78,6 +78,8 @@ class Draft:
         """Take a time in which the job could not run off the clock, if the clock has counted it."""
         since, end = self.clock_started, period.end and min(period.end, self.now)
         self.is_idle |= end is None
+        if end != period.end and not self.is_out_of_time:
+            return  # another machine's clock is ahead. Until ours catches up, each reconcile would write
         if since is not None and (end is None or end > since):
             ran = max(0.0, min(period.start, self.now) - since)
             self.set(
