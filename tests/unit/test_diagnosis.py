@@ -16,6 +16,7 @@ from watcher.cli.status.obstacles import obstacle_of
 from watcher.diagnosis.events import read_warning
 from watcher.diagnosis.evidence import Evidence
 from watcher.diagnosis.findings import Period
+from watcher.diagnosis.obstacles import diagnose
 from watcher.diagnosis.pods import read_signs
 from watcher.diagnosis.workloads import current_workload, read_workload
 from watcher.trials.actions import Wait
@@ -132,6 +133,19 @@ def test_what_is_past_or_only_starting_is_no_obstacle(pods, events):
     case = Case().running()
     look(case, pods, events)
     assert (case.status.obstacle, case.writes) == (None, 1)
+
+
+def test_a_large_group_goes_through_its_warnings_once():
+    class Counted(list):
+        passes = 0
+
+        def __iter__(self):
+            self.passes += 1
+            return super().__iter__()
+
+    warnings = Counted([event("FailedScheduling", about="Pod")])
+    evidence = Evidence([waiting("ContainerCreating")] * 1000, warnings)
+    assert diagnose(Case().running().trial, None, evidence, LATER) is None and warnings.passes == 1
 
 
 def test_the_command_gives_the_stored_obstacle_to_a_user_who_may_not_read_pods():

@@ -28,6 +28,11 @@ class Evidence(NamedTuple):
     def last_pod_end(self) -> float:
         return max((pod.ended_at for pod in self.pods or ()), default=0)
 
+    def latest_warnings(self) -> dict[str, WarningEvent]:
+        """The latest of each object, by the object's uid."""
+        oldest_first = sorted(self.warnings, key=lambda each: (each.last_at, each.version))
+        return {each.about.uid: each for each in oldest_first}
+
     def warnings_of_job(self, trial: Trial, after: float) -> list[WarningEvent]:
         """Those that are not about a pod, oldest first.
 

@@ -16,8 +16,7 @@ def diagnose_queued(job: Job, evidence: Evidence) -> Finding:
         return workloads.why_not_admitted(job, evidence.workload)
     if not evidence.lacks_workload:
         return workloads.queued(job)
-    warnings = [each for each in evidence.warnings if each.about.uid == job.uid]
-    latest = max(warnings, key=lambda each: each.last_at, default=None)
+    latest = evidence.latest_warnings().get(job.uid)
     return workloads.why_no_workload(job, latest.message if latest else "")
 
 
@@ -26,7 +25,8 @@ def diagnose(
 ) -> Finding | None:
     """For a job that nothing holds back. Its operator is suspected after `operator_seconds` of silence."""
     if live := sorted(evidence.live_pods, key=lambda pod: pod.name):
-        return next(filter(None, (_of_pod(trial, pod, evidence, now) for pod in live)), None)
+        latest = evidence.latest_warnings()
+        return next(filter(None, (_of_pod(trial, pod, latest.get(pod.uid), now) for pod in live)), None)
     if job is None or trial.status.job is None:
         return None
     what, pods = f"{trial.status.job.kind} {job.name}", evidence.pods
@@ -45,19 +45,15 @@ def diagnose(
     return None
 
 
-def _of_pod(trial: Trial, pod: PodSigns, evidence: Evidence, now: float) -> Finding | None:
+def _of_pod(trial: Trial, pod: PodSigns, warning: WarningEvent | None, now: float) -> Finding | None:
     if pod.finding:
         return pod.finding
     if not pod.scheduled_at and now - max(pod.created_at, free_since(trial, now)) >= PATIENCE_SECONDS:
         message = f"No scheduler has looked at pod {pod.name}."
         return Finding(Cause.UNSCHEDULABLE, message, f"Check that {pod.scheduler} runs.")
-    if not pod.is_starting:
+    if not pod.is_starting or warning is None or warning.reason == "FailedScheduling":
         return None
-    own = (each for each in evidence.warnings if each.about.uid == pod.uid)
-    latest = max(own, key=lambda each: each.last_at, default=None)
-    if latest is None or latest.reason == "FailedScheduling":
-        return None
-    return not_started(f"Pod {pod.name}", latest.message, f"{pod.name} -n {trial.namespace}")
+    return not_started(f"Pod {pod.name}", warning.message, f"{pod.name} -n {trial.namespace}")
 
 
 def _pods_not_created(what: str, event: WarningEvent) -> Finding:
