@@ -78,6 +78,20 @@ def test_a_suspension_that_fails_is_named_and_a_retained_job_is_then_deleted(
     widgets.wait_gone("t")
 
 
+def test_a_queued_trial_follows_kueues_crd_as_it_comes_and_goes(
+    start_service, suspendable, upstream, admin, space, widgets
+):
+    start_service(f"{suspendable}\nstallTimeout: 1s")
+    space.trials.add("t", {**widgets.template(suspend=True), "metadata": {"labels": QUEUE}})
+    space.trials.reach("t", "JobSuspended", "has no Workload")
+
+    with installed(admin, upstream / "crds" / "kueue" / "kueue.x-k8s.io_workloads.yaml"):
+        Kueue(space).add_workload("w", [widgets.get("t")])
+        space.trials.reach("t", "JobSuspended", "waits in Kueue's queue")
+
+    space.trials.reach("t", "JobSuspended", "has no Workload")
+
+
 class TestWithKueue:
     @pytest.fixture(scope="class", autouse=True)
     @staticmethod

@@ -56,6 +56,8 @@ class Lookout:
         self._catalog = catalog
         self._config = config
         self._results = results
+        self._wake = wake
+        self._without_kueue: set[Key] = set()  # queued Trials that are woken when Kueue's CRD comes
         idle = config.idle_seconds
         self._warnings = Feed(
             client, health, idle, read_warning, lambda each: (each.about.uid, *each.possible_jobs), wake
@@ -80,6 +82,7 @@ class Lookout:
     def forget(self, key: Key) -> None:
         self._warnings.release(key)
         self._workloads.release(key)
+        self._without_kueue.discard(key)
         self._ran_until.pop(key, None)
 
     def reconfigure(self, config: Config) -> None:
@@ -90,12 +93,18 @@ class Lookout:
     def _kind_changed(self, name: GroupKind) -> None:
         if name == WORKLOAD:
             self._workloads.restart()
+            while self._without_kueue:
+                self._wake(self._without_kueue.pop())
 
     def _look_at_queue(self, trial: Trial, jobs: list[Job]) -> Evidence | None:
         resource = workload_resource(self._catalog)
-        if not jobs or resource is None:
+        if not jobs:
             self.forget(trial.key)
-            return Evidence(lacks_workload=True) if jobs else None
+            return None
+        if resource is None:
+            self.forget(trial.key)
+            self._without_kueue.add(trial.key)
+            return Evidence(lacks_workload=True)
         selection = Selection(resource, trial.namespace)
         found = self._workloads.read(trial.key, selection, [jobs[0].kueue_group or jobs[0].uid])
         workload = current_workload(found.objects, jobs)
