@@ -4,6 +4,7 @@ import pytest
 
 from tests.harness.kueue import GROUP_NAME, QUEUE, Kueue, now_holds
 from tests.harness.objects import batch_job, pod, until_exists
+from tests.harness.proxy import Refuse
 from tests.harness.training import LOSS, history, wait_for_latest
 from tests.harness.upstream import installed
 from tests.harness.waiting import eventually
@@ -175,6 +176,22 @@ class TestWithKueue:
 
         found = space.trials.reach("t", "JobSuspended", "(DeactivatedDueToAdmissionCheck): a check failed")
         assert found["status"]["obstacle"]["reason"] == "Deactivated"
+
+    def test_a_workload_that_may_not_be_watched_is_not_quoted_for_ever(
+        self, start_service, suspendable, proxy, kueue, space, widgets
+    ):
+        start_service(f"{suspendable}\nstallTimeout: 1s", through=proxy)
+        space.trials.add("t", {**widgets.template(suspend=True), "metadata": {"labels": QUEUE}})
+        kueue.add_workload("w", [widgets.wait("t")])
+        kueue.workloads.patch("w", {"spec": {"active": False}})
+        space.trials.reach("t", "JobSuspended", "is deactivated")
+
+        refusal = Refuse(403, 'User "x" cannot watch resource "workloads"')
+        proxy.fault = lambda seen: refusal if seen.resource == "workloads" and seen.is_watch else None
+        proxy.cut_watches()
+        kueue.workloads.patch("w", {"spec": {"active": True}})
+
+        space.trials.reach("t", "JobSuspended", "waits in Kueue's queue")
 
     @pytest.mark.parametrize("more", [{}, {"podGroup": {"size": 1}}], ids=["pod", "group"])
     def test_a_pod_that_saves_a_checkpoint_when_evicted_carries_on(self, service, kueue, space, script, more):

@@ -47,6 +47,8 @@ class Feed(Generic[T]):
         """The objects under these topics. Until `release`, a change to them wakes `reader`."""
         informer = self.pool.acquire(reader, selection)
         self._follow(reader, {(selection, topic) for topic in topics})
+        if informer.problem and informer.problem.code == 403:
+            return Reading([])  # with the right to list but not to watch, the cache would never change again
         filed = self._filed[selection]
         found = {key: item for topic in topics for key, item in filed.get(topic, {}).items()}
         is_synced, has_failed = informer.synced.is_set(), informer.problem is not None
