@@ -3,6 +3,7 @@
 import time
 
 from tests.harness.objects import batch_job, condition, pod
+from tests.harness.proxy import Refuse
 from tests.harness.training import LOSS, add_pod, metric, owned_by
 from tests.harness.waiting import eventually
 from tests.harness.webhook import defaulting_webhook
@@ -90,3 +91,29 @@ def test_a_job_that_missed_its_operators_webhook_is_replaced(service, admin, spa
 
     widgets.finish(second["jobName"], "Failed")
     space.trials.reach("t", "TrialFailed")  # that attempt was its only one
+
+
+def warn_of_full_quota(space, job):
+    about = {"apiVersion": job["apiVersion"], "kind": job["kind"]}
+    about |= {key: job["metadata"][key] for key in ("name", "namespace", "uid")}
+    words = {"type": "Warning", "reason": "FailedCreate", "message": "exceeded quota: gpus"}
+    space.events.create({"metadata": {"name": "full"}, "involvedObject": about, **words})
+
+
+def test_a_wait_for_a_quota_stays_off_the_clock_while_pods_cannot_be_watched(
+    start_service, proxy, space, widgets
+):
+    service = start_service(through=proxy)
+    space.trials.add("t", widgets.template(), activeDeadlineSeconds=3)
+    warn_of_full_quota(space, widgets.wait("t"))
+    obstacle(space, "t", "PodsNotCreated")
+    waiting = space.trials.get("t")
+    assert len([seen for seen in proxy.writes() if seen.resource == "trials/status"]) <= 3
+
+    proxy.fault = lambda seen: Refuse(503) if seen.resource == "pods" else None
+    proxy.cut_watches()
+    eventually(lambda: service.logged("informer is failing"))
+    widgets.patch("t", {"metadata": {"annotations": {"wake": "up"}}})
+    service.wait_idle()
+
+    assert space.trials.get("t") == waiting

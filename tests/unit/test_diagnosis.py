@@ -23,6 +23,7 @@ from watcher.trials.actions import Wait
 from watcher.trials.facts import Learnt
 from watcher.trials.late_webhook import first_missing_field
 from watcher.trials.status import Draft
+from watcher.trials.waits import late_from
 
 LATER = NOW + 100
 OUT_OF_MEMORY = {"terminated": {"exitCode": 137, "reason": "OOMKilled", "finishedAt": stamp(NOW + 10)}}
@@ -187,6 +188,16 @@ def test_a_deadline_waits_for_the_evidence_and_holds_without_any():
     assert look(case, None, is_complete=False) == Wait() and case.trial.outcome is None
     look(case, [RUNNING._replace(created_at=NOW + 80, scheduled_at=NOW + 80)])
     assert case.state == "Failed=True/DeadlineExceeded"
+
+
+def test_a_clock_that_stopped_before_there_was_an_obstacle_stays_stopped():
+    case = Case(activeDeadlineSeconds=1).running()
+    look(case, [], [event("FailedCreate", FULL)], now=NOW + 1)
+    assert (case.status.obstacle, case.status.active_since) == (None, None)
+
+    assert late_from(Draft(case.trial, NOW + 1), 60) <= NOW + 1
+    look(case, None, now=NOW + 2, is_complete=False)
+    assert case.status.active_since is None
 
 
 def test_a_clock_that_is_ahead_of_ours_causes_no_loop_of_writes():

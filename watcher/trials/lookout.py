@@ -122,15 +122,14 @@ class Lookout:
             if not profile.marks_pods and jobs[0].has_status:
                 return Look(Evidence())  # its pods could be any in the namespace
             due_at = self._last_ran(trial.key, jobs, now) + PATIENCE_SECONDS
-            if due_at > now and not draft.is_out_of_time:
+            if due_at > now and not (draft.is_out_of_time or draft.was_idle or trial.status.obstacle):
                 return Look(again_at=due_at)
         evidence = self._results.pod_evidence(trial, profile, jobs)
         if not evidence.is_complete or evidence.pods is None:
             return Look(evidence)
         overdue = overdue_times(trial, evidence, now)
         again_at = min((time for time in overdue if time > now), default=math.inf)
-        first_pod_at = min((pod.created_at for pod in evidence.pods), default=now)
-        had_late_pods = draft.is_out_of_time and first_pod_at > (draft.clock_started or now) + 1
+        had_late_pods = _had_late_pods(draft, evidence)
         if not had_late_pods and not any(time <= now for time in overdue):
             self._warnings.release(trial.key)
             return Look(evidence, again_at)
@@ -160,6 +159,14 @@ class Lookout:
                 if await self._results.owners.lead_to(job.namespace, child, trial.kind.group_kind, {job.uid}):
                     children.add(child.uid)
         return children
+
+
+def _had_late_pods(draft: Draft, evidence: Evidence) -> bool:
+    """True if a quota may have refused pods, and the clock depends on that before any pod is overdue."""
+    if not evidence.live_pods and (draft.is_out_of_time or draft.was_idle):
+        return True
+    first_pod_at = min((pod.created_at for pod in evidence.pods or ()), default=0)
+    return draft.is_out_of_time and first_pod_at > (draft.clock_started or draft.now) + 1
 
 
 def _warnings_in(trial: Trial) -> Selection:

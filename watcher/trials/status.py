@@ -70,6 +70,12 @@ class Draft:
         return self.seconds_left is not None and self.seconds_left <= 0
 
     @property
+    def was_idle(self) -> bool:
+        """True if the stored status has a job that nothing holds back, but that could not run."""
+        stored = self.trial.status
+        return holds(stored.conditions, State.RUNNING) and not stored.active_since
+
+    @property
     def clock_started(self) -> float | None:
         """None while the clock is stopped."""
         return seconds_of(self.status.active_since, self.now) if self.status.active_since else None

@@ -30,7 +30,7 @@ def late_from(draft: Draft, stall_seconds: float) -> float:
     is_running, last = holds(status.conditions, State.RUNNING), status.conditions[-1]
     if not is_running and last.reason != Reason.JOB_SUSPENDED:
         return math.inf
-    if is_running and (draft.is_out_of_time or status.obstacle):
+    if is_running and (draft.is_out_of_time or draft.was_idle or status.obstacle):
         return 0
     return seconds_of(last.last_transition_time, 0) + min(PATIENCE_SECONDS, stall_seconds)
 
@@ -64,7 +64,7 @@ def running(draft: Draft, facts: Facts, job: Job | None, what: str) -> Action:
         obstacle, wait = _worth_storing(draft, diagnose(trial, job, evidence, draft.now, patience))
     elif evidence and holds(trial.status.conditions, State.RUNNING):  # as after a restart
         obstacle = trial.status.obstacle
-        draft.is_idle |= obstacle is not None and not trial.status.active_since
+        draft.is_idle |= draft.was_idle
     if job and not job.has_status and (seconds := free_since(trial, draft.now) + patience - draft.now) > 0:
         wait = Wait(seconds)
     return draft.running(obstacle.message if obstacle else f"{what} is running.", wait, obstacle)
