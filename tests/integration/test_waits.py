@@ -117,3 +117,17 @@ def test_a_wait_for_a_quota_stays_off_the_clock_while_pods_cannot_be_watched(
     service.wait_idle()
 
     assert space.trials.get("t") == waiting
+
+
+def test_a_quota_that_was_full_once_does_not_refund_the_time_of_a_deleted_pod(service, space, widgets):
+    space.trials.add("t", widgets.template(), activeDeadlineSeconds=8, objective=LOSS)
+    job = widgets.wait("t")
+    warn_of_full_quota(space, job)
+    widgets.finish("t", "Running")
+    add_pod(space, "first", "import time; print('loss=1', flush=True); time.sleep(600)", **owned_by(job))
+    started = seconds_of(space.trials.reach("t", "TrialRunning")["status"]["activeSince"], 0)
+    eventually(lambda: time.time() > started + PATIENCE_SECONDS + 1)
+
+    space.pods.delete("first")
+
+    assert space.trials.reach("t", "DeadlineExceeded")["status"]["activeSeconds"] >= 8

@@ -5,6 +5,7 @@ import json
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from tests.harness.kueue import QUEUE
 from tests.harness.objects import pod as pod_template
@@ -181,6 +182,32 @@ def test_a_wait_is_not_charged_though_the_controller_was_down(pods, events, seco
     case = Case(activeDeadlineSeconds=30).running()
     look(case, pods, events)
     assert Draft(case.trial, LATER).seconds_left == 30 - seconds
+
+
+@pytest.mark.parametrize(
+    ("pods", "last_refusal", "seconds"),
+    [
+        ([RUNNING._replace(created_at=NOW + 81, scheduled_at=NOW + 81)], NOW, 100),
+        ([], NOW, 100),
+        ([RUNNING._replace(created_at=NOW + 90, scheduled_at=NOW + 90)], NOW + 85, 90),
+        ([], NOW + 85, 80),
+    ],
+    ids=["replaced", "not replaced", "replaced after the same refusal", "refused again"],
+)
+def test_an_old_refusal_does_not_refund_the_time_of_a_deleted_pod(pods, last_refusal, seconds):
+    case = Case(activeDeadlineSeconds=1000).running()
+    events = [replace(event("FailedCreate", FULL), last_at=last_refusal)]
+    look(case, pods, events, ran_until=NOW + 80)
+    assert Draft(case.trial, LATER).seconds_left == 1000 - seconds
+
+    look(case, pods, events)  # after a restart, nothing tells of the deleted pod
+    assert Draft(case.trial, LATER).seconds_left == 1000 - seconds
+
+
+def test_pods_that_come_and_go_beside_one_that_stays_cost_no_write():
+    case = Case(activeDeadlineSeconds=1000).running()
+    look(case, [RUNNING], ran_until=NOW + 80)
+    assert case.writes == 1
 
 
 def test_a_deadline_waits_for_the_evidence_and_holds_without_any():

@@ -19,6 +19,7 @@ class Evidence(NamedTuple):
     workload: Workload | None = None
     lacks_workload: bool = False  # Workloads could be read, and none is the job's
     is_complete: bool = True  # False while a part is still being read
+    ran_until: float = 0  # when a pod that may since have been deleted last ran; 0 if none is known
 
     @property
     def live_pods(self) -> list[PodSigns]:
@@ -26,7 +27,7 @@ class Evidence(NamedTuple):
 
     @property
     def last_pod_end(self) -> float:
-        return max((pod.ended_at for pod in self.pods or ()), default=0)
+        return max([self.ran_until, *(pod.ended_at for pod in self.pods or ())])
 
     def latest_warnings(self) -> dict[str, WarningEvent]:
         """The latest of each object, by the object's uid."""

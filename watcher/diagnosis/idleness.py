@@ -19,7 +19,9 @@ def _first_wait(trial: Trial, evidence: Evidence) -> Period | None:
     """It may have begun and ended while the controller was down."""
     pods = evidence.pods or ()
     end = min((pod.scheduled_at for pod in pods if pod.scheduled_at), default=0)
-    start = min([*(pod.created_at for pod in pods), *_refusals(trial, evidence, after=0)], default=end)
+    refusals = _refusals(trial, evidence, after=evidence.ran_until)
+    start = min([*(pod.created_at for pod in pods), *refusals], default=end)
+    start = max(start, evidence.ran_until)
     return Period(start, end) if end - start > PATIENCE_SECONDS else None
 
 
@@ -32,4 +34,6 @@ def _lasting_wait(trial: Trial, evidence: Evidence) -> Period | None:
 
 
 def _refusals(trial: Trial, evidence: Evidence, after: float) -> list[float]:
-    return [each.first_at for each in evidence.warnings_of_job(trial, after) if each.is_full_quota]
+    """When a quota began to refuse pods. One Event can also stand for refusals from before `after`."""
+    warnings = evidence.warnings_of_job(trial, after)
+    return [max(each.first_at, after) for each in warnings if each.is_full_quota]

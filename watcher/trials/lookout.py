@@ -65,7 +65,9 @@ class Lookout:
         self._workloads = Feed(
             client, health, idle, read_workload, lambda each: (each.job_uid, each.name), wake
         )
-        self._ran_until: dict[Key, float] = {}  # by the word of jobs whose pods we do not watch
+        # By the word of jobs whose pods we do not watch: those that run, and when each last stopped running.
+        self._running: set[Key] = set()
+        self._ran_until: dict[Key, float] = {}
         catalog.subscribe(self._kind_changed)
 
     async def look(self, trial: Trial, profile: Profile, jobs: Sequence[Job], now: float) -> Look:
@@ -83,6 +85,7 @@ class Lookout:
         self._warnings.release(key)
         self._workloads.release(key)
         self._without_kueue.discard(key)
+        self._running.discard(key)
         self._ran_until.pop(key, None)
 
     def reconfigure(self, config: Config) -> None:
@@ -127,6 +130,7 @@ class Lookout:
         evidence = self._results.pod_evidence(trial, profile, jobs)
         if not evidence.is_complete or evidence.pods is None:
             return Look(evidence)
+        evidence = evidence._replace(ran_until=max(evidence.ran_until, self._ran_until.get(trial.key, 0)))
         overdue = overdue_times(trial, evidence, now)
         again_at = min((time for time in overdue if time > now), default=math.inf)
         had_late_pods = _had_late_pods(draft, evidence)
@@ -143,9 +147,11 @@ class Lookout:
     def _last_ran(self, key: Key, jobs: Sequence[Job], now: float) -> float:
         """Infinity while the job says that its pods run. It stops saying so shortly before it ends."""
         if all(map(_reports_running, jobs)):
-            self._ran_until[key] = math.inf
-        elif key in self._ran_until:
-            self._ran_until[key] = min(self._ran_until[key], now)
+            self._running.add(key)
+            return math.inf
+        if key in self._running:
+            self._running.remove(key)
+            self._ran_until[key] = int(now)  # Events have whole seconds
         return self._ran_until.get(key, 0)
 
     async def _children(self, trial: Trial, job: Job, warnings: list[WarningEvent]) -> set[str]:

@@ -93,6 +93,10 @@ class Draft:
                 active_since=precise_stamp(end) if end else None,
             )
 
+    def count_until(self, time: float) -> None:
+        """Move the clock's start to `time`, keeping what it counted. No later `skip` can take that off."""
+        self.skip(Period(time, time))
+
     def set(self, **changes: Any) -> None:
         self.status = replace(self.status, **changes)
 

@@ -47,6 +47,7 @@ def discount(draft: Draft, facts: Facts, jobs: Sequence[Job]) -> Action | None:
     if evidence and evidence.is_complete:
         for period in idle_periods(draft.trial, evidence):
             draft.skip(period)
+        _count_deleted_pods(draft, evidence)
     if jobs and (request := _discount_suspension(draft, facts, jobs)):
         return request
     is_undecided = draft.is_out_of_time and evidence is not None and not evidence.is_complete
@@ -98,6 +99,18 @@ def _worth_storing(draft: Draft, finding: Finding | None) -> tuple[StoredObstacl
     return found, Wait()
 
 
+def _count_deleted_pods(draft: Draft, evidence: Evidence) -> None:
+    """Store the time that deleted pods ran, unless a live pod shows that the job ran then.
+
+    Otherwise a restart would forget those pods, and take their time for a wait.
+    """
+    since = draft.clock_started
+    if since is None or draft.seconds_left is None or evidence.ran_until <= since:
+        return
+    if not any(0 < pod.scheduled_at <= since + PATIENCE_SECONDS for pod in evidence.live_pods):
+        draft.count_until(evidence.ran_until)
+
+
 def _discount_suspension(draft: Draft, facts: Facts, jobs: Sequence[Job]) -> ReadWorkload | None:
     """The job may have been suspended, and even resumed, while the controller was down."""
     since, job = draft.clock_started, jobs[0]
@@ -117,5 +130,5 @@ def _discount_suspension(draft: Draft, facts: Facts, jobs: Sequence[Job]) -> Rea
     if period := facts.learnt.workload and facts.learnt.workload.wait_after(since):
         draft.skip(period if is_held_now or period.end else Period(period.start, period.start))
     if was_resumed:
-        draft.skip(Period(resumed_at, resumed_at))  # moves the clock's start, so the Workload is read once
+        draft.count_until(resumed_at)  # so the Workload is read once
     return None

@@ -1,6 +1,7 @@
 """Finds the pods that belong to one attempt's job, among those that a shared informer holds."""
 
 import asyncio
+import time
 from collections.abc import Collection
 from functools import partial
 from typing import NamedTuple, Protocol
@@ -86,6 +87,7 @@ class JobPods:
         self._proving: asyncio.Task[None] | None = None
         self._owner_problem: Obstacle | None = None
         self._list_problem: Obstacle | None = None
+        self._ran_until = 0.0  # the latest end of a pod that had a node and was deleted
 
     @property
     def is_cached(self) -> bool:
@@ -106,14 +108,10 @@ class JobPods:
         is_outage = self.is_cached and problem is not None and problem.code != 403 and not self._to_prove
         if self._informer is None or (self.obstacle and not is_outage) or (self.denial and is_proof_wanted):
             return Evidence()
-        likely = (
-            pod
-            for pod in self._others.values()
-            if not is_proof_wanted and pod.controller and not is_a_job(pod.controller, self._target.job_kind)
-        )
+        likely = (pod for pod in self._others.values() if not is_proof_wanted and self._may_be_ours(pod))
         pods = [*self.proven.values(), *likely]
         is_complete = self.is_cached and not (is_proof_wanted and self._to_prove)
-        return Evidence([pod.signs for pod in pods], is_complete=is_complete)
+        return Evidence([pod.signs for pod in pods], is_complete=is_complete, ran_until=self._ran_until)
 
     def own(self, job_uids: set[str]) -> None:
         """The uids that a pod's owners must lead to: the job's, or that of each pod of a group."""
@@ -139,6 +137,9 @@ class JobPods:
 
     def pod_went(self, pod: Pod) -> None:
         """A pod that waits for its proof goes on waiting: it may be the one that failed."""
+        is_ours = pod.uid in self.proven or (self._target.label and self._may_be_ours(pod))
+        if is_ours and pod.signs.scheduled_at:
+            self._ran_until = max(self._ran_until, pod.signs.ended_at or int(time.time()))
         if self._others.pop(pod.uid, None):
             self._listener.signs_changed()
         if known := self.proven.pop(pod.uid, None):
@@ -172,6 +173,10 @@ class JobPods:
     def stop(self) -> None:
         if self._proving:
             self._proving.cancel()
+
+    def _may_be_ours(self, pod: Pod) -> bool:
+        """True if the pod's owner is not a job, and so could be a child of ours."""
+        return pod.controller is not None and not is_a_job(pod.controller, self._target.job_kind)
 
     def _accept(self, pod: Pod) -> None:
         self._others.pop(pod.uid, None)
