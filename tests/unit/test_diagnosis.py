@@ -16,11 +16,11 @@ from watcher.cli.status.chain import Chain
 from watcher.cli.status.obstacles import obstacle_of
 from watcher.diagnosis.events import read_warning
 from watcher.diagnosis.evidence import Evidence
-from watcher.diagnosis.findings import Period
+from watcher.diagnosis.findings import Condition, Period
 from watcher.diagnosis.obstacles import diagnose
 from watcher.diagnosis.pods import read_signs
 from watcher.diagnosis.workloads import current_workload, read_workload
-from watcher.trials.actions import Wait
+from watcher.trials.actions import ReadWorkload, Wait
 from watcher.trials.facts import Learnt
 from watcher.trials.late_webhook import first_missing_field
 from watcher.trials.status import Draft
@@ -208,6 +208,27 @@ def test_pods_that_come_and_go_beside_one_that_stays_cost_no_write():
     case = Case(activeDeadlineSeconds=1000).running()
     look(case, [RUNNING], ran_until=NOW + 80)
     assert case.writes == 1
+
+
+@pytest.mark.parametrize(
+    ("new_pod", "seconds"),
+    [(refused(made=NOW + 80), 10), (RUNNING._replace(created_at=NOW + 80, scheduled_at=NOW + 95), 15)],
+    ids=["has no node", "got its node late"],
+)
+def test_a_wait_for_a_node_does_not_hide_an_earlier_time_in_the_queue(new_pod, seconds):
+    case = Case(activeDeadlineSeconds=1000).running()
+    job = case.job({"active": 1}, labels={**QUEUE, "trial-watcher/trial-uid": "u"})
+    facts = case.facts(job, evidence=Evidence([new_pod]), workloads=case.access().resource)
+    times = {"Requeued": NOW + 10, "Admitted": NOW + 80}
+    history = tuple(Condition(kind, "True", last_transition_time=stamp(at)) for kind, at in times.items())
+
+    assert isinstance(case.step(facts, LATER), ReadWorkload)
+    facts.learnt = Learnt(workload_read=True, workload=replace(workload(), conditions=history))
+    case.settle(facts, LATER)
+
+    assert Draft(case.trial, LATER).seconds_left == 1000 - seconds
+    facts.learnt = Learnt()
+    assert isinstance(case.step(facts, LATER), Wait)  # the Workload is not read again
 
 
 def test_a_deadline_waits_for_the_evidence_and_holds_without_any():

@@ -44,12 +44,14 @@ def is_of_new_kind(trial: Trial, facts: Facts) -> bool:
 def discount(draft: Draft, facts: Facts, jobs: Sequence[Job]) -> Action | None:
     """Take the waits that the cluster shows off the clock. Returns what must happen before that is done."""
     evidence = facts.evidence
+    idle = idle_periods(draft.trial, evidence) if evidence and evidence.is_complete else []
+    suspended = _suspensions(draft, facts, jobs, idle) if jobs else []
+    if isinstance(suspended, ReadWorkload):
+        return suspended
+    for period in sorted([*idle, *suspended], key=lambda each: each.start):  # each counts the time before it
+        draft.skip(period)
     if evidence and evidence.is_complete:
-        for period in idle_periods(draft.trial, evidence):
-            draft.skip(period)
         _count_deleted_pods(draft, evidence)
-    if jobs and (request := _discount_suspension(draft, facts, jobs)):
-        return request
     is_undecided = draft.is_out_of_time and evidence is not None and not evidence.is_complete
     return Wait() if is_undecided and not draft.trial.spec.stop else None
 
@@ -111,24 +113,29 @@ def _count_deleted_pods(draft: Draft, evidence: Evidence) -> None:
         draft.count_until(evidence.ran_until)
 
 
-def _discount_suspension(draft: Draft, facts: Facts, jobs: Sequence[Job]) -> ReadWorkload | None:
-    """The job may have been suspended, and even resumed, while the controller was down."""
+def _suspensions(
+    draft: Draft, facts: Facts, jobs: Sequence[Job], idle: Sequence[Period]
+) -> list[Period] | ReadWorkload:
+    """The times in which the job was suspended while the controller was down, or the request that finds them.
+
+    Skipping an `idle` period counts the time before it for good, so the Workload is read before that too.
+    """
     since, job = draft.clock_started, jobs[0]
     if since is None or not (job.queued or is_held(job, facts.access.profile)):
-        return None
+        return []
     is_held_now = all(is_held(each, facts.access.profile) for each in jobs)
     if is_held_now and (suspended_at := job.condition_time("Suspended", "True")):
-        draft.skip(Period(suspended_at))
-        return None
+        return [Period(suspended_at)]
     resumed_at = job.condition_time("Suspended", "False")
     was_resumed = resumed_at > since + PATIENCE_SECONDS
-    if not (job.queued and facts.workloads and (is_held_now or was_resumed or draft.is_out_of_time)):
-        return None
+    is_last_chance = draft.is_out_of_time or any(each.start > since + PATIENCE_SECONDS for each in idle)
+    if not (job.queued and facts.workloads and (is_held_now or was_resumed or is_last_chance)):
+        return []
     request = ReadWorkload(tuple(jobs))
     if not facts.learnt.workload_read and not facts.learnt.refusal_of(request):
         return request
+    # An empty period moves the clock's start, so the Workload is read only once.
+    periods = [Period(resumed_at, resumed_at)] if was_resumed else []
     if period := facts.learnt.workload and facts.learnt.workload.wait_after(since):
-        draft.skip(period if is_held_now or period.end else Period(period.start, period.start))
-    if was_resumed:
-        draft.count_until(resumed_at)  # so the Workload is read once
-    return None
+        periods.append(period if is_held_now or period.end else Period(period.start, period.start))
+    return periods
