@@ -118,6 +118,11 @@ def test_a_wait_for_a_quota_stays_off_the_clock_while_pods_cannot_be_watched(
 
     assert space.trials.get("t") == waiting
 
+    space.trials.edit("t", primaryContainerName="other")  # the collection of results starts again
+    eventually(lambda: space.trials.get("t")["status"]["observedGeneration"] == 2)
+    service.wait_idle()
+    assert "activeSince" not in space.trials.get("t")["status"] and obstacle(space, "t", "PodsNotCreated")
+
 
 def test_a_quota_that_was_full_once_does_not_refund_the_time_of_a_deleted_pod(service, space, widgets):
     space.trials.add("t", widgets.template(), activeDeadlineSeconds=8, objective=LOSS)

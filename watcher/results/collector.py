@@ -91,6 +91,7 @@ class Collector:
         failed pods, costs nothing until then.
         """
         job, results = _running_job(trial), self._attempts.get(trial.key)
+        watch_pods = watch_pods or self.watches_pods(trial.key)  # a diagnosis goes on after a new start
         is_watched = bool(trial.spec.objective or trial.internal.watch_pods or watch_pods)
         crash = self._crashes.get(trial.key)
         if job and crash and crash.obstacle:
