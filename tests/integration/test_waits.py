@@ -100,9 +100,7 @@ def warn_of_full_quota(space, job):
     space.events.create({"metadata": {"name": "full"}, "involvedObject": about, **words})
 
 
-def test_a_wait_for_a_quota_stays_off_the_clock_while_pods_cannot_be_watched(
-    start_service, proxy, space, widgets
-):
+def test_a_wait_for_a_quota_stays_off_the_clock_while_a_watch_fails(start_service, proxy, space, widgets):
     service = start_service(through=proxy)
     space.trials.add("t", widgets.template(), activeDeadlineSeconds=3)
     warn_of_full_quota(space, widgets.wait("t"))
@@ -122,6 +120,13 @@ def test_a_wait_for_a_quota_stays_off_the_clock_while_pods_cannot_be_watched(
     eventually(lambda: space.trials.get("t")["status"]["observedGeneration"] == 2)
     service.wait_idle()
     assert "activeSince" not in space.trials.get("t")["status"] and obstacle(space, "t", "PodsNotCreated")
+
+    waiting = space.trials.get("t")
+    proxy.fault = lambda seen: Refuse(503) if seen.resource == "events" else None
+    service.restart()
+    eventually(lambda: service.metric("trial_watcher_informers_failing", kind="Event"))
+    service.wait_idle()
+    assert space.trials.get("t") == waiting
 
 
 def test_a_quota_that_was_full_once_does_not_refund_the_time_of_a_deleted_pod(service, space, widgets):

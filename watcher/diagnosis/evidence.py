@@ -19,6 +19,7 @@ class Evidence(NamedTuple):
     workload: Workload | None = None
     lacks_workload: bool = False  # Workloads could be read, and none is the job's
     is_complete: bool = True  # False while a part is still being read
+    has_outage: bool = False  # a part cannot be read for now
     ran_until: float = 0  # when a pod that may since have been deleted last ran; 0 if none is known
 
     @property

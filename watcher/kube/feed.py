@@ -20,6 +20,7 @@ class Reading(NamedTuple, Generic[T]):
     objects: list[T]
     is_pending: bool = False  # the first list has neither come nor failed
     is_current: bool = False
+    has_outage: bool = False
 
 
 class Feed(Generic[T]):
@@ -47,12 +48,14 @@ class Feed(Generic[T]):
         """The objects under these topics. Until `release`, a change to them wakes `reader`."""
         informer = self.pool.acquire(reader, selection)
         self._follow(reader, {(selection, topic) for topic in topics})
-        if informer.problem and informer.problem.code == 403:
+        if informer.problem and not informer.has_outage:
             return Reading([])  # with the right to list but not to watch, the cache would never change again
         filed = self._filed[selection]
         found = {key: item for topic in topics for key, item in filed.get(topic, {}).items()}
-        is_synced, has_failed = informer.synced.is_set(), informer.problem is not None
-        return Reading(list(found.values()), not is_synced and not has_failed, is_synced and not has_failed)
+        if informer.has_outage:
+            return Reading(list(found.values()), has_outage=True)
+        is_synced = informer.synced.is_set()
+        return Reading(list(found.values()), is_pending=not is_synced, is_current=is_synced)
 
     def release(self, reader: Key) -> None:
         if reader in self._followed:

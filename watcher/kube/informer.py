@@ -79,6 +79,11 @@ class Informer(Generic[T]):
     def objects(self) -> Mapping[Key, T]:
         return self._objects
 
+    @property
+    def has_outage(self) -> bool:
+        """True if the informer fails for a reason that should pass by itself, unlike a missing right."""
+        return self.problem is not None and self.problem.code != 403
+
     def group(self, name: str) -> list[T]:
         """The objects for which `group_by` gave `name`."""
         return list(self._groups.get(name, {}).values())

@@ -78,7 +78,11 @@ class Lookout:
             return Look(again_at=due_at)
         if holds(trial.status.conditions, State.RUNNING):
             self._workloads.release(trial.key)
-            return await self._look_at_pods(draft, profile, jobs)
+            look = await self._look_at_pods(draft, profile, jobs)
+            if look.evidence and look.evidence.has_outage and not draft.is_out_of_time:
+                # An outage does not end a stored wait. Nor does it put off a deadline that has come.
+                return look._replace(evidence=look.evidence._replace(is_complete=False))
+            return look
         return Look(self._look_at_queue(trial, [job for job in jobs if job.queued and is_held(job, profile)]))
 
     def forget(self, key: Key) -> None:
@@ -142,7 +146,8 @@ class Lookout:
         if had_late_pods or not evidence.live_pods:
             uids |= await self._children(trial, jobs[0], found.objects)
         warnings = [each for each in found.objects if each.about.uid in uids]
-        return Look(evidence._replace(warnings=warnings, is_complete=not found.is_pending), again_at)
+        evidence = evidence._replace(warnings=warnings, has_outage=found.has_outage)
+        return Look(evidence._replace(is_complete=not found.is_pending), again_at)
 
     def _last_ran(self, key: Key, jobs: Sequence[Job], now: float) -> float:
         """Infinity while the job says that its pods run. It stops saying so shortly before it ends."""

@@ -100,14 +100,9 @@ class JobPods:
         return self._list_problem or self._owner_problem or (self.denial if self._target.label else None)
 
     def evidence(self, is_proof_wanted: bool) -> Evidence:
-        """The pods, for a diagnosis. Unless `is_proof_wanted`, no request is spent on their owners.
-
-        While the server is away, the cache stands. Otherwise each outage would end a wait that goes on.
-        """
-        problem = self._informer.problem if self._informer else None
-        is_outage = self.is_cached and problem is not None and problem.code != 403 and not self._to_prove
-        if self._informer is None or (self.obstacle and not is_outage) or (self.denial and is_proof_wanted):
-            return Evidence()
+        """The pods, for a diagnosis. Unless `is_proof_wanted`, no request is spent on their owners."""
+        if self._informer is None or self.obstacle or (self.denial and is_proof_wanted):
+            return Evidence(has_outage=self._informer is not None and self._informer.has_outage)
         likely = (pod for pod in self._others.values() if not is_proof_wanted and self._may_be_ours(pod))
         pods = [*self.proven.values(), *likely]
         is_complete = self.is_cached and not (is_proof_wanted and self._to_prove)
