@@ -88,7 +88,7 @@ def test_a_queued_trial_follows_kueues_crd_as_it_comes_and_goes(
 
     with installed(admin, upstream / "crds" / "kueue" / "kueue.x-k8s.io_workloads.yaml"):
         Kueue(space).add_workload("w", [widgets.get("t")])
-        space.trials.reach("t", "JobSuspended", "waits in Kueue's queue")
+        space.trials.reach("t", "JobSuspended", "It starts once admitted")
 
     space.trials.reach("t", "JobSuspended", "has no Workload")
 
@@ -191,7 +191,7 @@ class TestWithKueue:
         proxy.cut_watches()
         kueue.workloads.patch("w", {"spec": {"active": True}})
 
-        space.trials.reach("t", "JobSuspended", "waits in Kueue's queue")
+        space.trials.reach("t", "JobSuspended", "It starts once admitted")
 
     @pytest.mark.parametrize("more", [{}, {"podGroup": {"size": 1}}], ids=["pod", "group"])
     def test_a_pod_that_saves_a_checkpoint_when_evicted_carries_on(self, service, kueue, space, script, more):
