@@ -1,7 +1,5 @@
 """How long the worst legal objects pause the event loop, and how much memory they take."""
 
-import os
-
 from benchmarks import manifests
 from benchmarks.api import EXPERIMENT, JOB, POD, TRIAL, Json, Kind, for_each, until
 from benchmarks.process import Process
@@ -12,8 +10,6 @@ from benchmarks.worst import CASES, WIDGET
 
 async def worst_objects(run: Run) -> None:
     for title, case in CASES.items():
-        if os.environ.get("ONLY", case.__name__).count(case.__name__) == 0:
-            continue
         async with run.rig() as rig:
             await rig.install(manifests.crd(WIDGET))
             async with rig.controller() as process:
