@@ -139,10 +139,26 @@ spec:
                 unfinishedTrials:
                   description: >-
                     What becomes of Trials that still run when the Experiment ends. Drain, the default, lets
-                    them finish; Kill stops them.
+                    them finish; Kill stops them. Trials that never began to run are always killed.
                   type: string
+                initialPoints:
+                  description: Points to run first, each a map from parameter names to values. The rest is sampled.
+                  type: array
+                  items: {type: object, x-kubernetes-preserve-unknown-fields: true}
+                warmStart:
+                  description: Earlier Experiments whose results teach the sampler and spend no budget.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    experiments: {description: Their names in this namespace., type: array, items: {type: string}}
+                activeDeadlineSeconds:
+                  description: End after this many seconds since the start, less suspensions.
+                  type: integer
+                maxTrialSeconds: {description: End once trialSeconds has reached this., type: integer}
+                patience: {description: End after this many results without a new best., type: integer}
+                stop: {description: End now with the results so far., type: boolean}
                 trialTemplate:
-                  description: The job that each Trial runs. Edits apply to Trials made afterwards.
+                  description: The job that each Trial runs. Edits apply to Trials that have no job yet.
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                   properties:
@@ -163,7 +179,7 @@ spec:
                           type: string
                         templatePath: {description: The key that holds the manifest., type: string}
                     trialParameters:
-                      description: The placeholders of the template.
+                      description: Placeholders that are not simply named after their parameter.
                       type: array
                       items:
                         type: object
@@ -248,6 +264,7 @@ spec:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 trials: {description: "All Trials, including finished ones that were deleted.", type: integer}
+                trialSeconds: {description: "The Trials' active time so far, summed.", type: integer}
                 trialsPending: {description: Trials that are new or wait., type: integer}
                 trialsRunning: {description: Trials that run., type: integer}
                 trialsSucceeded: {description: Trials that succeeded., type: integer}

@@ -200,6 +200,7 @@ def test_a_trial_that_trails_is_stopped_with_its_observation(service, space, tmp
     assert stopped["status"]["observation"]["metrics"] == [
         {"name": "loss", "min": "9", "max": "9", "latest": "9"}
     ]
+    assert "medianstop stopped it at step 4: its best loss by then, 9, was worse than 1" in message(stopped)
     eventually(lambda: not space.jobs.names())
 
 

@@ -72,8 +72,8 @@ def test_of_a_trial(inject, space, new_space, module, function):
     ("module", "function"),
     [
         ("watcher.experiments.controller", "plan"),
-        ("watcher.experiments.search.samplers", "Samplers.ask"),
-        ("watcher.experiments.ledger", "Ledger.update"),
+        ("watcher.experiments.samplers.dispatch", "Samplers.ask"),
+        ("watcher.experiments.history", "History._add"),
     ],
 )
 def test_of_an_experiment(inject, space, widgets, module, function):

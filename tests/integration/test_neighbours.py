@@ -48,7 +48,7 @@ def test_a_webhook_that_hangs_holds_up_only_its_namespace(service, admin, space,
 def test_searches_that_hang_leave_samplers_for_others_and_say_that_they_wait(
     start_service, space, new_space, widgets
 ):
-    service = start_service(prelude="from watcher.experiments import maker; maker._LONG_WAIT_SECONDS = 1")
+    service = start_service(prelude="from watcher.experiments import creator; creator._LONG_WAIT_SECONDS = 1")
     noisy = new_space()
     for number in range(6):
         noisy.experiments.create(hindrances.costly_search(f"costly-{number}"))

@@ -3,7 +3,6 @@
 import json
 import sys
 import tracemalloc
-from contextlib import suppress
 
 import pytest
 from hypothesis import given, settings
@@ -11,11 +10,8 @@ from hypothesis import strategies as st
 
 from benchmarks import manifests, worst
 from tests.harness.world import Case
-from tests.unit.experiments.builders import CONFIG, read
-from watcher.api.errors import InvalidSpecError
-from watcher.experiments import yaml_template
-from watcher.experiments.design import read_design
-from watcher.experiments.template import Template
+from tests.unit.experiments.builders import prepared
+from watcher.experiments.template import yaml_text
 from watcher.trials import manifest as trial_manifest
 
 GROWTH = 4
@@ -31,7 +27,7 @@ def cost_of(work):
         lines += 1
         return count
 
-    for cache in (yaml_template._parsed.cache, trial_manifest._parsed.cache):
+    for cache in (yaml_text._parsed.cache, trial_manifest._parsed.cache):
         cache.clear()
     tracer = sys.gettrace()
     tracemalloc.start()
@@ -51,10 +47,9 @@ def take_first_steps(objects):
         case = Case(**spec)
         case.settle(case.facts())
         return
-    experiment = read(objects[-1] | {"metadata": {"name": "e", "namespace": "ns", "uid": "u"}})
-    with suppress(InvalidSpecError):
-        template = Template(experiment, read_design(experiment), CONFIG, data.get("job.yaml"))
-        template.trial("t", template.example_point)
+    document = objects[-1] | {"metadata": {"name": "e", "namespace": "ns", "uid": "u"}}
+    if template := prepared(document, data.get("job.yaml")).template:
+        template.job_for_dry_run()
 
 
 def assert_linear(small, large):

@@ -260,7 +260,7 @@ class ExperimentMachine(RuleBasedStateMachine):
             self.reconcile()
             self.a_trial_ends(0, "Succeeded")
         counts, stored = Counter(self.outcomes.values()), self.world.status
-        assert self.world.state == ("Succeeded", "True", "ExperimentMaxTrialsReached")
+        assert self.world.state[0] == ("Succeeded" if counts["Succeeded"] else "Failed")
         assert stored.trials == len(self.outcomes) == self.budget
         assert (stored.trials_succeeded, stored.trials_failed) == (counts["Succeeded"], counts["Failed"])
 

@@ -19,11 +19,11 @@ from watcher.api.trial import Assignment, Count, OnDeadline, PodGroup, Seconds
 
 INTERNAL_VERSION = 1
 DEFAULT_PARALLEL_TRIALS = 3
+BUDGETS = ("maxTrialCount", "activeDeadlineSeconds", "maxTrialSeconds", "patience")
 
 Positive = Annotated[int, Meta(ge=1, le=2**31 - 1)]
 # Katib wants these in quotes; people and its own SDK leave the quotes out.
 Scalar = str | int | float | bool
-Point = tuple[Assignment, ...]
 
 
 class Setting(Model, frozen=True):
@@ -79,6 +79,10 @@ class TrialTemplate(Model, frozen=True):
     wrap_in_shell: bool = False
 
 
+class WarmStart(Model, frozen=True):
+    experiments: tuple[str, ...] = ()
+
+
 class ExperimentSpec(Model, frozen=True):
     objective: Objective | None = None
     algorithm: AlgorithmSpec | None = None
@@ -93,12 +97,24 @@ class ExperimentSpec(Model, frozen=True):
     nas_config: Unread | None = None
     suspend: bool = False
     unfinished_trials: Literal["Drain", "Kill"] = "Drain"
+    initial_points: tuple[dict[str, Scalar], ...] = ()
+    warm_start: WarmStart | None = None
+    active_deadline_seconds: Seconds | None = None
+    max_trial_seconds: Annotated[int, Meta(ge=1, le=2**53)] | None = None
+    patience: Positive | None = None
+    stop: bool = False
+
+    @property
+    def has_budget(self) -> bool:
+        return any(
+            (self.max_trial_count, self.active_deadline_seconds, self.max_trial_seconds, self.patience)
+        )
 
 
 class OptimalTrial(Model, frozen=True):
     observation: Observation  # Katib's SDK crashes where it is left out
     best_trial_name: str = ""
-    parameter_assignments: Point = ()
+    parameter_assignments: tuple[Assignment, ...] = ()
     objective_value: str = ""
 
 
@@ -113,6 +129,13 @@ class Internal(Model, frozen=True):
     covered: str = ""  # packed: one bit for each point of a finite space
     best_loss: float | None = None
     origin: str = ""  # of a restored Experiment: the uid that it had first
+    space: str = ""  # packed: the parameters as they were, to tell whether an edit only widens them
+    initial_points: tuple[str, ...] = ()  # the keys of those whose Trials have finished
+    best_time: str = ""  # when the best Trial ended
+    finished_seconds: float | None = None  # the finished Trials' active time; None in an older status
+    paused_seconds: int = 0  # of the suspensions that are over, and between an end and a resumption
+    tried_template: str | None = None  # the fingerprint of the last that the server took in a dry run
+    closing: str = ""  # the reason with which it will end, once its running Trials have stopped
 
 
 class ExperimentStatus(Model, frozen=True):
@@ -136,6 +159,7 @@ class ExperimentStatus(Model, frozen=True):
     killed_trial_list: tuple[str, ...] = ()
     early_stopped_trial_list: tuple[str, ...] = ()
     metrics_unavailable_trial_list: tuple[str, ...] = ()
+    trial_seconds: int = 0
     internal: Internal | None = None
 
     @property

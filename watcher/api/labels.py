@@ -8,12 +8,16 @@ POD_INDEX = PREFIX + "pod-index"
 SERVED_NAMESPACES = PREFIX + "namespaces"  # an annotation of the Lease
 PROFILE = PREFIX + "profile"  # an annotation of a CRD
 SUSPENDED_BY_EXPERIMENT = PREFIX + "suspended-by-experiment"
+TEMPLATE = PREFIX + "template"
+INITIAL_POINT = PREFIX + "initial-point"
+STOP_MESSAGE = PREFIX + "stop-message"  # an annotation of a Trial
 
 KATIB_EXPERIMENT = "katib.kubeflow.org/experiment"
 KATIB_TRIAL = "katib.kubeflow.org/trial"
 KATIB_TEMPLATES = "katib.kubeflow.org/component=trial-templates"
 
 TRIAL_NAME_VARIABLE = "KATIB_TRIAL_NAME"
+PARAMETER_VARIABLE = "KUBEFLOW_TRAINER_OPT_"  # followed by the parameter's name
 POD_INDEX_VARIABLE = "POD_GROUP_INDEX"
 POD_COUNT_VARIABLE = "POD_GROUP_SIZE"
 

@@ -11,7 +11,14 @@ from msgspec.structs import replace
 from watcher.api import katib, limits
 from watcher.api.conditions import Conditions, Obstacle, holds
 from watcher.api.errors import InvalidSpecError
-from watcher.api.labels import KATIB_EXPERIMENT, SUSPENDED_BY_EXPERIMENT, VELERO_RESTORE
+from watcher.api.labels import (
+    INITIAL_POINT,
+    KATIB_EXPERIMENT,
+    STOP_MESSAGE,
+    SUSPENDED_BY_EXPERIMENT,
+    TEMPLATE,
+    VELERO_RESTORE,
+)
 from watcher.api.meta import EXPERIMENT, Envelope, Identified, Key, KindRef, Owner
 from watcher.api.model import NULL, LooseText, Model, Unread, decode, read
 from watcher.api.objective import MetricsCollector, Objective
@@ -20,6 +27,7 @@ from watcher.api.results import Failure, Observation, Progress
 from watcher.api.rules import check_rule
 from watcher.api.stored import read_status, upgrade_trial_from_1
 from watcher.api.template import kind_of
+from watcher.api.text import shorten
 
 _UPGRADES = (upgrade_trial_from_1,)
 INTERNAL_VERSION = len(_UPGRADES) + 1
@@ -163,10 +171,17 @@ class Trial(Identified, frozen=True):
     has_velero_label: bool = False
     status_expected_until: float = 0  # while a restore may still bring its status
     labels: dict[str, str] | None = None  # for its pods; None once the Trial has ended
+    initial_point: str = ""  # the key of the entry of its Experiment's `initialPoints` that it runs
+    stop_message: str = ""  # why its Experiment has set spec.stop
 
     @property
     def internal(self) -> Internal:
         return self.status.internal or Internal(INTERNAL_VERSION)
+
+    @property
+    def template(self) -> str:
+        """The fingerprint of the Experiment's template from which it was made, until it has ended."""
+        return (self.labels or {}).get(TEMPLATE, "")
 
     @property
     def is_from_backup(self) -> bool:
@@ -205,6 +220,9 @@ def read_trial(raw: bytes | msgspec.Raw, cached: Callable[[Key], Trial | None] =
     if status.job:
         kind = KindRef.of(status.job.api_version, status.job.kind)
     owner = metadata.controller
+    annotations: dict[str, str] | None = (
+        decode(metadata.annotations, Any) if spec.stop and not outcome else None
+    )
     return Trial(
         key=metadata.key,
         uid=metadata.uid,
@@ -228,6 +246,8 @@ def read_trial(raw: bytes | msgspec.Raw, cached: Callable[[Key], Trial | None] =
         has_velero_label=VELERO_RESTORE in metadata.labels,
         status_expected_until=0 if status.conditions else metadata.status_expected_until,
         labels=None if outcome else metadata.labels,
+        initial_point=metadata.labels.get(INITIAL_POINT, ""),
+        stop_message=shorten((annotations or {}).get(STOP_MESSAGE, ""), 500),
     )
 
 

@@ -8,7 +8,7 @@ from watcher.api.model import Json
 from watcher.api.reasons import State
 from watcher.api.results import Observation
 from watcher.api.trial import Trial
-from watcher.experiments.score import score_of
+from watcher.experiments.result import result_of
 from watcher.kinds.profiles import FROM_ANNOTATION, FROM_BUILT_IN, FROM_CONFIG, FROM_CONVENTION, FROM_TRIAL
 
 PENDING = "Pending"
@@ -22,7 +22,7 @@ _SOURCE_WORDS = {
 
 
 def trial_record(trial: Trial) -> Json:
-    status, score = trial.status, score_of(trial)
+    status, score = trial.status, result_of(trial)
     return {
         "kind": "Trial",
         "namespace": trial.namespace,

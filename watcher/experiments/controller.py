@@ -1,35 +1,39 @@
-"""The loop around `plan`: keep each Experiment's tracker current, carry out the plan, store the status."""
+"""The loop around `plan`: keep each Experiment's History current, carry out the plan, store the status."""
 
 import asyncio
 import time
 from dataclasses import dataclass
 from functools import partial
 
-from watcher.api import labels
+from msgspec.structs import replace
+
 from watcher.api.conditions import Obstacle
 from watcher.api.experiment import Experiment, ExperimentStatus, read_experiment
 from watcher.api.meta import EXPERIMENT, Key
-from watcher.api.model import Json
-from watcher.api.reasons import State
+from watcher.api.reasons import ExperimentReason as Reason
 from watcher.api.trial import Trial
 from watcher.config.schema import Config
 from watcher.experiments import reporting
-from watcher.experiments.maker import Maker
-from watcher.experiments.plan import BATCH, Plan, plan, standing_ending
+from watcher.experiments.clocks import trial_clock
+from watcher.experiments.creator import TrialCreator
+from watcher.experiments.editor import TrialEditor
+from watcher.experiments.history import Account, History
+from watcher.experiments.plan import Plan, ended_elsewhere, has_ended, is_at_rest, plan
+from watcher.experiments.points import ReadyPoints
+from watcher.experiments.preparer import Preparer
 from watcher.experiments.restore import Restorer
-from watcher.experiments.search.samplers import Samplers
-from watcher.experiments.status import status_of, status_with
-from watcher.experiments.template import Template
-from watcher.experiments.template_source import TemplateSource
-from watcher.experiments.tracker import Tracker
+from watcher.experiments.samplers.dispatch import Samplers
+from watcher.experiments.spec.prepare import PreparedSpec
+from watcher.experiments.status import CLOCK_SECONDS, status_of, status_with
+from watcher.experiments.warm_start import WarmStarts, missing_source
 from watcher.kinds.catalog import Catalog
 from watcher.kube.bugs import report_bug
 from watcher.kube.client import Client
-from watcher.kube.errors import ApiError, PermanentError
+from watcher.kube.errors import ApiError
 from watcher.kube.events import EventRecorder
 from watcher.kube.informer import Informer
 from watcher.kube.queue import Requeue, WorkQueue
-from watcher.kube.resource import EXPERIMENTS, TRIALS
+from watcher.kube.resource import EXPERIMENTS
 from watcher.kube.scope import Scope, ScopedCache
 from watcher.kube.turns import Turns
 from watcher.kube.watch import Selection
@@ -43,13 +47,19 @@ _STATUS_SECONDS = 1.0  # between routine status writes of one Experiment
 _STATUSES_PER_SECOND = 20  # of all Experiments together
 _TRIAL_BYTES = 256  # counting one Trial takes about as long as reading this much JSON
 
-_Change = tuple[Trial | None, Trial | None]
+_Change = tuple[str, Trial | None]  # a Trial's name, and its new state or None if it has gone
 
 
 @dataclass
 class _Run:
-    tracker: Tracker
-    maker: Maker
+    """All that is held in memory for one Experiment."""
+
+    creator: TrialCreator
+    history: History | None = None
+    basis: tuple[object, ...] = ()  # what the History was built for
+    missed: list[_Change] | None = None  # set while a new History is being built
+    refusal: Obstacle | None = None  # of the latest change to a Trial
+    tried_template: str | None = None  # for the status; None leaves that as it is
     next_status: float = 0.0
 
 
@@ -72,11 +82,12 @@ class ExperimentController:
         self._events = events
         self._experiments = ScopedCache(scope, self._informer)
         self._runs: dict[str, _Run] = {}  # by uid
-        self._missed: dict[str, list[_Change]] = {}  # by uid, while a tracker is being brought up to date
         self._unfinished: set[str] = set()
         self._queue = WorkQueue("experiments", self._reconcile, _WORKERS)
         self._turns = Turns()
-        self._templates = TemplateSource(client, catalog, config, health, self._turns, self._queue.add)
+        self._preparer = Preparer(client, catalog, config, health, self._turns, self._queue.add)
+        self._editor = TrialEditor(client, trials, self._turns)
+        self._warm_starts = WarmStarts()
         self._samplers = Samplers()
         self._restorer = Restorer(client, trials)
         self._kinds_changed = asyncio.Event()
@@ -90,7 +101,7 @@ class ExperimentController:
             await self._samplers.close()
 
     def reconfigure(self, config: Config) -> None:
-        self._templates.reconfigure(config)
+        self._preparer.reconfigure(config)
         for experiment in self._experiments:
             self._queue.add(experiment.key, urgent=False)
 
@@ -109,21 +120,28 @@ class ExperimentController:
         experiment = self._experiments.get(key)
         if experiment is None or experiment.uid != owner.uid:
             return  # an owner reference does not reach into another namespace
-        if owner.uid in self._missed:
-            self._missed[owner.uid].append((old, new))
+        for each in (experiment, *map(self._experiments.get, self._warm_starts.learners_of(key))):
+            if each and (run := self._runs.get(each.uid)) and (each is experiment or trial.outcome):
+                self._follow(each, run, (trial.name, new))
+
+    def _follow(self, experiment: Experiment, run: _Run, change: _Change) -> None:
+        if run.missed is not None:
+            run.missed.append(change)
+        if (history := run.history) is None or run.missed is not None:
             return
-        if (run := self._runs.get(owner.uid)) is None:
-            return
+        name, new = change
+        gone = None if new else history.rows.get(name)
         try:
-            run.tracker.trial_changed(old if before else None, new)
+            history.upsert(new) if new else history.remove(name)
         except Exception as error:
-            del self._runs[owner.uid]  # the reconcile builds it again, and shows the error if it comes again
-            report_bug(error, EXPERIMENT.kind, key)
-        if new is None and trial.outcome is None:
-            run.maker.doubts_owner = True
-        elif new is None and run.tracker.ledger.finished > _finished(experiment):
+            self._runs.pop(experiment.uid, None)  # the reconcile builds it again, and shows a second error
+            report_bug(error, EXPERIMENT.kind, experiment.key)
+        if gone and gone.trial.outcome is None:
+            run.creator.ready.keep(gone)
+            run.creator.doubts_owner = True
+        elif gone and history.outcomes.finished > _finished(experiment):
             run.next_status = 0  # the status is now the only place where its outcome can be kept
-        self._queue.add(key)
+        self._queue.add(experiment.key)
 
     async def _follow_experiments(self) -> None:
         """The CRD may come late, and go; Trials run without it."""
@@ -154,6 +172,9 @@ class ExperimentController:
             self._unfinished.discard(old.uid)
         if old and new and old.origin != new.origin:  # a restore has just set its status
             self._runs.pop(old.uid, None)
+        if (changed := new or old) and not (old and new):
+            for learner in self._warm_starts.learners_of(changed.key):
+                self._queue.add(learner)
         if new:
             if new.status.ending is None:
                 self._unfinished.add(new.uid)
@@ -179,117 +200,129 @@ class ExperimentController:
     async def _take_step(self, key: Key) -> Requeue | None:
         experiment = self._experiments.get(key)
         if experiment is None or experiment.terminating or experiment.too_new:
-            self._templates.release(key)
+            self._preparer.release(key)
+            self._warm_starts.follow(key, ())
             return None
         if (wait := experiment.status_expected_until - time.time()) > 0:
             return Requeue(after=wait)
         if obstacle := await self._restorer.reunite(experiment):
             await self._store(experiment, status_with(experiment, obstacle, time.time()))
             return Requeue(back_off=True)
-        run = self._runs.get(experiment.uid)
-        if run is None or run.tracker.needs_trials(experiment):
-            await self._rebuild(experiment, run)
+        run = self._runs.get(experiment.uid) or self._new_run(experiment)
+        if (prepared := await self._prepare(experiment, run)) is None:
+            return None
+        names = prepared.search.warm_start if prepared.search else ()
+        self._warm_starts.follow(key, names)
+        sources = {name: self._experiments.get((experiment.namespace, name)) for name in names}
+        basis = (
+            experiment.generation,
+            bool(prepared.search),
+            *(each and each.uid for each in sources.values()),
+        )
+        history = run.history
+        if history is None or run.basis != basis or (history.conflict and not history.outcomes.total):
+            await self._rebuild(experiment, run, prepared, [experiment, *filter(None, sources.values())])
+            run.basis = basis
             return await self._take_step(key)  # with the Experiment as it is now
-        tracker = run.tracker
-        tracker.refresh(experiment)
 
-        template, problem = None, tracker.invalid
-        if tracker.design and not standing_ending(experiment, tracker.ledger):
-            prepared = await self._templates.prepare(experiment, tracker.design, tracker.ledger.total > 0)
-            if prepared is None:
-                return None
-            template, problem = (None, prepared) if isinstance(prepared, Obstacle) else (prepared, None)
-        else:
-            self._templates.release(key)
-
-        decided = plan(experiment, tracker.ledger, tracker.design, tracker.proposals, problem)
+        fingerprint = prepared.template.fingerprint if prepared.template else ""
+        obstacle = prepared.obstacle or missing_source(sources, history)
+        if prepared.template and not obstacle and not has_ended(experiment):
+            obstacle, has_passed = await self._preparer.dry_run(experiment, prepared.template)
+            run.tried_template = fingerprint if has_passed else ""
+        decided = plan(experiment, history, obstacle or fingerprint, time.time())
+        # The status goes before the other writes, so that one which keeps failing cannot freeze it.
+        status_wait = await self._write_status_when_due(experiment, run, history, decided, prepared)
         if decided.must_record:
-            await self._write_status(experiment, run, decided)
             return None  # the write wakes us
-        # Before the other writes, so that one which keeps failing cannot freeze the status.
-        status_wait = await self._write_status_when_due(experiment, run, decided)
-        requeue = await self._carry_out(experiment, run, decided, template)
-        waits = [wait for wait in (status_wait, requeue.after) if wait is not None]
-        return requeue._replace(after=min(waits, default=None))
+        requeue = await self._carry_out(experiment, run, history, decided, prepared)
+        clock_wait = CLOCK_SECONDS if trial_clock(history, 0).speed else None
+        waits = [
+            wait for wait in (status_wait, requeue.after, decided.seconds, clock_wait) if wait is not None
+        ]
+        is_refused = obstacle is not None and obstacle.reason == Reason.JOB_NOT_CREATED
+        return Requeue(min(waits, default=None), requeue.back_off or is_refused)
 
-    async def _rebuild(self, experiment: Experiment, run: _Run | None) -> None:
-        """Reads the spec and counts every Trial, maybe in a thread. Changes of Trials wait meanwhile."""
-        namespace, uid = experiment.namespace, experiment.uid
-        informer = self._trials.of(namespace)
-        trials = [trial for trial in informer.group(uid) if trial.namespace == namespace]
+    def _new_run(self, experiment: Experiment) -> _Run:
+        wake, informer = partial(self._queue.add, experiment.key), self._trials.of(experiment.namespace)
+        creator = TrialCreator(self._client, informer, self._samplers, self._turns, self._health, wake)
+        return self._runs.setdefault(experiment.uid, _Run(creator))
 
-        def build() -> Tracker:
-            tracker = run.tracker if run else Tracker(experiment, trials)
-            tracker.refresh(experiment, trials)
-            return tracker
+    def _trials_of(self, experiment: Experiment) -> list[Trial]:
+        """An owner reference does not reach into another namespace."""
+        owned = self._trials.of(experiment.namespace).group(experiment.uid)
+        return [trial for trial in owned if trial.namespace == experiment.namespace]
 
-        self._missed[uid] = []
+    async def _prepare(self, experiment: Experiment, run: _Run) -> PreparedSpec | None:
+        """An Experiment that has nothing left to do needs no spec, and holds no template and no sampler."""
+        if run.history:
+            has_active_trials = bool(run.history.outcomes.active)
+        else:
+            has_active_trials = any(trial.outcome is None for trial in self._trials_of(experiment))
+        if is_at_rest(experiment, has_active_trials):
+            self._preparer.release(experiment.key)
+            return PreparedSpec()
+        return await self._preparer.prepare(
+            experiment, lambda: bool(_finished(experiment) or self._trials_of(experiment))
+        )
+
+    async def _rebuild(
+        self, experiment: Experiment, run: _Run, prepared: PreparedSpec, owners: list[Experiment]
+    ) -> None:
+        """Builds a History from the Trials of `owners`, maybe in a thread. Their changes wait meanwhile."""
+        trials = [trial for owner in owners for trial in self._trials_of(owner)]
+        account, earlier = Account.of(experiment), run.history
+        if earlier and earlier.fingerprints == account.internal.fingerprints:
+            account = earlier.account()  # it has the Trials that were deleted since the last write, too
+        build = partial(History, experiment, prepared.search, trials, account)
+        run.missed = []
         try:
-            tracker = await self._turns.run(
-                namespace, build, experiment.spec_bytes + _TRIAL_BYTES * len(trials)
-            )
+            size = experiment.spec_bytes + _TRIAL_BYTES * len(trials)
+            run.history = history = await self._turns.run(experiment.namespace, build, size)
         finally:
-            missed = self._missed.pop(uid)
-        latest = self._experiments.get(experiment.key)
-        if run is None and latest and (latest.uid, latest.origin) == (uid, experiment.origin):
-            wake = partial(self._queue.add, experiment.key)
-            maker = Maker(self._client, informer, self._samplers, self._turns, self._health, wake)
-            self._runs[uid] = _Run(tracker, maker)
-        for old, new in missed:
-            self.trial_changed(old, new)
+            missed, run.missed = run.missed, None
+        if run.creator.ready.fingerprints != history.fingerprints:
+            run.creator.ready = ReadyPoints(history.fingerprints)
+        for change in missed:
+            self._follow(experiment, run, change)
 
     async def _carry_out(
-        self, experiment: Experiment, run: _Run, decided: Plan, template: Template | None
+        self, experiment: Experiment, run: _Run, history: History, decided: Plan, prepared: PreparedSpec
     ) -> Requeue:
-        tracker = run.tracker
-        behind = tracker.stopper.behind(tracker.ledger.best_loss) if tracker.stopper else []
-        for trial, why in behind[:BATCH]:
-            await self._patch(trial, {"spec": {"stop": State.EARLY_STOPPED}})
-            log.info("stopping a trial early", trial="/".join(trial.key), why=why)
-        for trial in decided.kill:
-            await self._patch(trial, {"spec": {"stop": State.KILLED}})
-        for trial in decided.suspend:
-            await self._patch(trial, _suspension(True))
-        for trial in decided.resume:
-            await self._patch(trial, _suspension(False))
-
         def is_current() -> bool:
             latest = self._experiments.get(experiment.key)
             return bool(latest and (latest.uid, latest.generation) == (experiment.uid, experiment.generation))
 
-        if not (decided.start and tracker.proposals and template):
-            return Requeue()
-        return await run.maker.start(experiment, decided.start, tracker.proposals, template, is_current)
+        refusal = await self._editor.edit(history, decided, prepared.template)
+        if bool(refusal) != bool(run.refusal):  # its words may differ at each try
+            run.refusal = refusal
+            self._queue.add(experiment.key)
+        requeue = Requeue()
+        if decided.start and prepared.template:
+            requeue = await run.creator.create(
+                experiment, history, decided.start, prepared.template, is_current
+            )
+        return requeue._replace(back_off=requeue.back_off or refusal is not None)
 
-    async def _patch(self, trial: Trial, change: Json) -> None:
-        if trial.too_new:
-            return
-        try:
-            raw = await self._client.patch(TRIALS, trial, change)
-        except PermanentError as error:
-            if error.object_is_absent:
-                return
-            raise
-        await self._trials.of(trial.namespace).absorb(raw)
-
-    async def _write_status_when_due(self, experiment: Experiment, run: _Run, decided: Plan) -> float | None:
+    async def _write_status_when_due(
+        self, experiment: Experiment, run: _Run, history: History, decided: Plan, prepared: PreparedSpec
+    ) -> float | None:
         """Returns how long to wait, if it is too soon."""
-        wait = run.next_status - time.monotonic()
-        if wait > 0 and experiment.generation == experiment.status.observed_generation:
-            return wait
-        if not _ended_elsewhere(experiment):
-            await self._write_status(experiment, run, decided)
-        return None
-
-    async def _write_status(self, experiment: Experiment, run: _Run, decided: Plan) -> None:
-        tracker = run.tracker
-        setback = run.maker.setback if decided.start else None
-        status = status_of(
-            experiment, tracker.ledger, decided, tracker.covered(experiment), setback, time.time()
+        if not decided.must_record:
+            wait = run.next_status - time.monotonic()
+            if wait > 0 and experiment.generation == experiment.status.observed_generation:
+                return wait
+            if ended_elsewhere(experiment):
+                return None
+        refusal = (run.creator.obstacle if decided.start else None) or run.refusal
+        status = status_of(experiment, history, decided, prepared.warnings, refusal, time.time())
+        if status.internal and run.tried_template is not None:
+            status = replace(status, internal=replace(status.internal, tried_template=run.tried_template))
+        run.next_status = time.monotonic() + max(
+            _STATUS_SECONDS, len(self._unfinished) / _STATUSES_PER_SECOND
         )
-        pause = max(_STATUS_SECONDS, len(self._unfinished) / _STATUSES_PER_SECOND)
-        run.next_status = time.monotonic() + pause
         await self._store(experiment, status)
+        return None
 
     async def _store(self, experiment: Experiment, status: ExperimentStatus) -> None:
         if status == experiment.status:
@@ -305,18 +338,3 @@ class ExperimentController:
 def _finished(experiment: Experiment) -> int:
     status = experiment.status
     return status.trials - status.trials_running - status.trials_pending
-
-
-def _suspension(suspend: bool) -> Json:
-    """The label tells the Trials that we suspended from those that someone suspended by hand."""
-    return {
-        "metadata": {"labels": {labels.SUSPENDED_BY_EXPERIMENT: "true" if suspend else None}},
-        "spec": {"suspend": suspend or None},
-    }
-
-
-def _ended_elsewhere(experiment: Experiment) -> bool:
-    """What Katib finished, or a backup brought back finished, is history that we leave as it is."""
-    status = experiment.status
-    is_ours = status.internal is not None and status.internal.uid == experiment.uid
-    return bool(status.ending and not is_ours and not status.trials_running and not status.trials_pending)

@@ -1,136 +1,155 @@
-"""What to do next for an Experiment. Pure: no I/O and no clock, and no look at finished Trials."""
+"""What to do next for an Experiment: every decision, early stops and promotions included. Pure."""
 
+from collections.abc import Iterable, Sequence
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from watcher.api import limits
 from watcher.api.conditions import Obstacle
-from watcher.api.experiment import Experiment, ExperimentSpec
+from watcher.api.experiment import Experiment
 from watcher.api.reasons import ExperimentReason as Reason
 from watcher.api.reasons import State
-from watcher.api.trial import Trial
-from watcher.experiments.design import Design
-from watcher.experiments.ledger import Ledger
-from watcher.experiments.proposals import Proposals
-from watcher.experiments.score import as_loss
+from watcher.experiments import endings
+from watcher.experiments.endings import Ending
+from watcher.experiments.history import History
+from watcher.experiments.row import Row
+from watcher.experiments.schedulers import Places, Scheduler, Start, Stop
+from watcher.experiments.schedulers.grid import grid
+from watcher.experiments.schedulers.hyperband import hyperband
+from watcher.experiments.schedulers.search import sample
+from watcher.experiments.schedulers.stopping import stop_early
+
+T = TypeVar("T")
 
 BATCH = 32  # of each kind of write in one pass, so that status and other Experiments get their turn
-
-
-class Ending(NamedTuple):
-    state: str
-    reason: str
-    message: str
+_SCHEDULERS: dict[str, Scheduler] = {"grid": grid, "hyperband": hyperband}
 
 
 class Plan(NamedTuple):
     ending: Ending | None = None
     obstacle: Obstacle | None = None  # why no Trial is made
-    fingerprints: dict[str, str] = {}
+    closing: str = ""  # the reason with which it will end, once its running Trials have stopped
     must_record: bool = False  # status has to be stored before anything else is done
-    start: list[int] = []  # indexes of the Trials to make
-    kill: list[Trial] = []
-    suspend: list[Trial] = []
-    resume: list[Trial] = []
+    start: Sequence[Start] = ()
+    stop: Sequence[Stop] = ()
+    suspend: Sequence[str] = ()
+    resume: Sequence[str] = ()
+    refresh: Sequence[str] = ()  # Trials that have no job yet, and an older template
+    seconds: float | None = None  # after which to plan again, with no event
 
 
-def plan(
-    experiment: Experiment,
-    ledger: Ledger,
-    design: Design | None,
-    proposals: Proposals | None,
-    problem: Obstacle | None,
-) -> Plan:
-    """`design` is None if the spec is invalid. `problem` says why, or why there is no template."""
-    spec, stored = experiment.spec, experiment.internal.fingerprints
-    edit = spec_edit(experiment, ledger, design)
-    ending = standing_ending(experiment, ledger)
-    fingerprints = design.fingerprints if design and not edit and not ending else stored
-    if ending is None and problem and problem.reason == Reason.INVALID_SPEC and not ledger.total:
-        ending = Ending(State.FAILED, *problem)
-    if ending is None and design and not edit:
-        ending = _new_ending(spec, design, ledger, exhausted=bool(proposals and proposals.exhausted))
+def plan(experiment: Experiment, history: History, template: str | Obstacle, now: float) -> Plan:
+    """`template` is the fingerprint of the job template, or why no Trial can be made from the spec."""
+    obstacle = history.conflict or (template if isinstance(template, Obstacle) else None)
+    ending, closing = _ending(experiment, history, obstacle, now)
+    decided, stored, recorded = Plan(ending, obstacle, closing), experiment.internal, experiment.status.ending
+    if (
+        (history.fingerprints != stored.fingerprints and not ending)
+        or closing != stored.closing
+        or (ending and ending[:2]) != (recorded and (recorded.type, recorded.reason))
+    ):
+        return decided._replace(must_record=True)
 
-    recorded = experiment.status.ending
-    if fingerprints != stored or (ending and ending.reason) != (recorded and recorded.reason):
-        return Plan(ending, edit or problem, fingerprints, must_record=True)
-
-    start: list[int] = []
-    if proposals and not (ending or edit or problem or spec.suspend):
-        room = min(spec.parallel_trial_count - len(ledger.active), budget(spec) - ledger.total, BATCH)
-        start = proposals.startable(room, budget(spec)) if room > 0 else []
-    kill, suspend, resume = [], [], []
-    if ending and design and spec.unfinished_trials == "Kill":
-        kill = list(islice((trial for trial in ledger.active.values() if not trial.spec.stop), BATCH))
-    elif spec.suspend:
-        suspend = list(islice((trial for trial in ledger.active.values() if not trial.spec.suspend), BATCH))
-    elif not experiment.errors:  # a `suspend` that cannot be read is no order to resume
-        resume = list(islice(ledger.suspended.values(), BATCH))
-    return Plan(ending, edit or problem, fingerprints, False, start, kill, suspend, resume)
-
-
-def budget(spec: ExperimentSpec) -> int:
-    return min(spec.max_trial_count or limits.EXPERIMENT_TRIALS, limits.EXPERIMENT_TRIALS)
-
-
-def spec_edit(experiment: Experiment, ledger: Ledger, design: Design | None) -> Obstacle | None:
-    """Whether an edit has made the Trials so far incomparable with those to come."""
-    stored = experiment.internal.fingerprints
-    if not design or not ledger.total:
-        return None
-    fields = [f"spec.{name}" for name, now in design.fingerprints.items() if stored.get(name, now) != now]
-    if not fields:
-        return None
-    return Obstacle(
-        Reason.SPEC_CHANGED,
-        f"{' and '.join(fields)} changed after Trials were made, so no more are: "
-        "undo the edit, or apply the new spec under another name",
+    spec, rows = experiment.spec, _open_rows(history)
+    if closing:
+        why = f"{endings.cut_off_words(spec, closing)[0]}."
+        return decided._replace(stop=_batch(_cut_off(row, why) for row in rows))
+    is_searching = not (ending or obstacle or spec.suspend)
+    stops = stop_early(history, Places(0, 0))
+    if ending:
+        # A spec that cannot be read is no order to kill what runs.
+        kills_all = spec.unfinished_trials == "Kill" and history.search is not None
+        killed = (row for row in rows if kills_all or not row.has_run)
+        stops = list({each.name: each for each in [*stops, *map(_killed, killed)]}.values())
+    return decided._replace(
+        start=_starts(experiment, history) if is_searching else (),
+        stop=_batch(stops),
+        suspend=_batch(row.name for row in rows if spec.suspend and not row.trial.spec.suspend),
+        # A `suspend` that cannot be read is no order to resume.
+        resume=_batch(
+            row.name
+            for row in rows
+            if row.trial.suspended_by_experiment and not spec.suspend and not experiment.errors
+        ),
+        refresh=_batch(row.name for row in rows if not (ending or obstacle) and _is_outdated(row, template)),
+        seconds=None if ending else min(endings.seconds_to_cut_off(experiment, history, now), default=None),
     )
 
 
-def standing_ending(experiment: Experiment, ledger: Ledger) -> Ending | None:
-    """The ending that status records, unless an edit can lift it."""
-    recorded, spec = experiment.status.ending, experiment.spec
-    if recorded is None or recorded.reason == Reason.INVALID_SPEC:
-        return None
-    if recorded.reason == Reason.MAX_TRIALS_REACHED and not experiment.errors:
-        # Katib's count may include Trials that are gone.
-        made = ledger.total if experiment.internal.outcomes else max(ledger.total, experiment.status.trials)
-        if budget(spec) > made and spec.resume_policy != "Never":
-            return None
-        if budget(spec) > made:
-            hint = f"{made} Trials have finished. To run more, set resumePolicy to LongRunning"
-            return Ending(recorded.type, recorded.reason, hint)
-    return Ending(recorded.type, recorded.reason, recorded.message)
+def has_ended(experiment: Experiment) -> bool:
+    """An invalid spec is no real end: the Experiment starts once it is corrected."""
+    ending = experiment.status.ending
+    return ending is not None and ending.reason != Reason.INVALID_SPEC
 
 
-def _new_ending(spec: ExperimentSpec, design: Design, ledger: Ledger, exhausted: bool) -> Ending | None:
-    objective = design.objective
-    goal = None if objective.goal is None else as_loss(objective, objective.goal)
-    if goal is not None and ledger.best_loss is not None and ledger.best_loss <= goal:
-        return Ending(State.SUCCEEDED, Reason.GOAL_REACHED, f"The goal of {objective.goal:g} is reached")
-
-    failed = f"{ledger.failures} of {ledger.total} Trials failed or reported no objective"
-    if spec.max_failed_trial_count is not None:
-        if ledger.failures >= max(1, spec.max_failed_trial_count):
-            message = f"{failed}, and maxFailedTrialCount is {spec.max_failed_trial_count}"
-            return Ending(State.FAILED, Reason.FAILED, _with_failure(message, ledger))
-    elif not spec.max_trial_count and not ledger.best and ledger.failures >= limits.FAILURES_WITHOUT_BUDGET:
-        message = f"{failed}, none has a result, and no budget would end this"
-        return Ending(State.FAILED, Reason.FAILED, _with_failure(message, ledger))
-
-    if ledger.active:
-        return None
-    if ledger.finished >= budget(spec):
-        reason, message = Reason.MAX_TRIALS_REACHED, f"{ledger.finished} Trials have finished"
-    elif exhausted:
-        reason, message = Reason.SEARCH_ENDED, f"The search is complete after {ledger.finished} Trials"
-    else:
-        return None
-    if ledger.best is None:
-        message = _with_failure(f"{message}, but none has a result", ledger)
-    return Ending(State.SUCCEEDED, reason, message)
+def is_at_rest(experiment: Experiment, has_active_trials: bool) -> bool:
+    """True if it has ended, and no edit has come that might let it go on."""
+    if has_active_trials or not has_ended(experiment):
+        return False
+    if ended_elsewhere(experiment):
+        return experiment.spec.resume_policy == "Never"
+    return experiment.generation == experiment.status.observed_generation
 
 
-def _with_failure(message: str, ledger: Ledger) -> str:
-    return f"{message}. {ledger.last_failure}" if ledger.last_failure else message
+def ended_elsewhere(experiment: Experiment) -> bool:
+    """What Katib finished, or a backup brought back finished, is history that we leave as it is."""
+    status = experiment.status
+    is_ours = status.internal is not None and status.internal.uid == experiment.uid
+    return bool(status.ending and not is_ours and not status.trials_running and not status.trials_pending)
+
+
+def _ending(
+    experiment: Experiment, history: History, obstacle: Obstacle | None, now: float
+) -> tuple[Ending | None, str]:
+    """The ending, or else the reason of the one for which running Trials are being stopped."""
+    if ending := endings.standing(experiment, history, now):
+        return ending, ""
+    if obstacle and obstacle.reason == Reason.INVALID_SPEC and not history.outcomes.total:
+        return Ending(State.FAILED, *obstacle), ""
+    # That reason is stored, since the stopped Trials' results may bring a new best and so undo `patience`.
+    closing = experiment.internal.closing
+    if not closing and (ending := endings.by_the_trials(experiment, history)):
+        return ending, ""
+    closing = closing or endings.cut_off(experiment, history, now)
+    is_stopping = any(
+        not (row.trial.terminating or row.trial.too_new) for row in history.outcomes.active.values()
+    )
+    if closing and not is_stopping:
+        return endings.after_cut_off(experiment.spec, history, closing), ""
+    return None, closing
+
+
+def _open_rows(history: History) -> list[Row]:
+    """The unfinished Trials that can still be told something, oldest first."""
+    rows = history.outcomes.active.values()
+    told = (row for row in rows if not (row.trial.spec.stop or row.trial.terminating or row.trial.too_new))
+    return sorted(told, key=lambda row: row.place)
+
+
+def _starts(experiment: Experiment, history: History) -> list[Start]:
+    spec, outcomes = experiment.spec, history.outcomes
+    budget = endings.budget(spec)
+    free = min(spec.parallel_trial_count - len(outcomes.active), budget - outcomes.total, BATCH)
+    if history.search is None or free <= 0:
+        return []
+    scheduler = _SCHEDULERS.get(history.search.algorithm.name, sample)
+    return [each for each in scheduler(history, Places(free, budget)) if isinstance(each, Start)]
+
+
+def _cut_off(row: Row, why: str) -> Stop:
+    return Stop(row.name, why, State.EARLY_STOPPED if row.has_run else State.KILLED)
+
+
+def _killed(row: Row) -> Stop:
+    return Stop(row.name, "Its Experiment has ended.", State.KILLED)
+
+
+def _is_outdated(row: Row, template: str | Obstacle) -> bool:
+    """Only for a Trial of our making that waits: another may be getting its job right now."""
+    trial = row.trial
+    return (
+        row.index is not None and row.wait is not None and not trial.status.job and trial.template != template
+    )
+
+
+def _batch(items: Iterable[T]) -> list[T]:
+    return list(islice(items, BATCH))

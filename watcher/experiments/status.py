@@ -1,59 +1,80 @@
 """The status that an Experiment should have. Pure."""
 
+import re
+
 from msgspec.structs import replace
 
 from watcher.api.conditions import Conditions, Obstacle, find, holds, with_current
-from watcher.api.experiment import INTERNAL_VERSION, Experiment, ExperimentStatus, Internal
+from watcher.api.experiment import Experiment, ExperimentStatus
 from watcher.api.reasons import ExperimentReason as Reason
 from watcher.api.reasons import State
 from watcher.api.times import stamp
-from watcher.experiments.ledger import PENDING, Ledger
+from watcher.experiments.clocks import paused_seconds, trial_clock
+from watcher.experiments.endings import Ending, cut_off_words
+from watcher.experiments.history import History
 from watcher.experiments.plan import Plan
+from watcher.experiments.row import PENDING
+from watcher.experiments.spec.problems import Problem
 
-_UNKNOWN_KEYS_SHOWN = 10
-_FROM_A_TRIAL = ". Warning from Trial "
+CLOCK_SECONDS = 30  # how often the status is written for `trialSeconds` alone
+
+_MOST_SHOWN = 10
+_UNKNOWN, _OF_SPEC, _OF_TRIAL, _WARM = "Unknown fields", "Warning: spec", "Warning from Trial ", "Warm start"
+_NOTES = re.compile(rf"\. (?=(?:{_UNKNOWN}|{_OF_SPEC}|{_OF_TRIAL}|{_WARM}))")
 
 
 def status_of(
-    experiment: Experiment, ledger: Ledger, plan: Plan, covered: str, setback: Obstacle | None, now: float
+    experiment: Experiment,
+    history: History,
+    plan: Plan,
+    warnings: tuple[Problem, ...],
+    refusal: Obstacle | None,
+    now: float,
 ) -> ExperimentStatus:
-    """`setback` is why the latest attempt to make a Trial failed."""
-    before = experiment.status
-    outcomes, adopted = ledger.packed()
-    origin = "" if experiment.origin == experiment.uid else experiment.origin
-    internal = Internal(
-        INTERNAL_VERSION,
-        experiment.uid,
-        plan.fingerprints,
-        outcomes,
-        adopted,
-        covered,
-        ledger.best_loss,
-        origin,
+    """`refusal` is why the latest try to make or change a Trial failed."""
+    before, outcomes, account = experiment.status, history.outcomes, history.account()
+    conditions = _conditions(experiment, history, plan, _notes(experiment, history, warnings), refusal, now)
+    was_paused, is_paused = (_pause(each) for each in (before.conditions, conditions))
+    paused = (
+        paused_seconds(experiment, now) if was_paused != is_paused else experiment.internal.paused_seconds
     )
-    return ExperimentStatus(
-        conditions=_conditions(experiment, ledger, plan, setback, now),
+    status = ExperimentStatus(
+        conditions=conditions,
         start_time=before.start_time or stamp(now),
         completion_time=(before.completion_time or stamp(now)) if plan.ending else None,
         observed_generation=experiment.generation,
-        current_optimal_trial=ledger.best,
-        trials=ledger.total,
-        trials_pending=ledger.count(PENDING),
-        trials_running=ledger.count(State.RUNNING),
-        trials_succeeded=ledger.count(State.SUCCEEDED),
-        trials_failed=ledger.count(State.FAILED),
-        trials_killed=ledger.count(State.KILLED),
-        trials_early_stopped=ledger.count(State.EARLY_STOPPED),
-        trial_metrics_unavailable=ledger.count(State.METRICS_UNAVAILABLE),
-        pending_trial_list=ledger.listed(PENDING),
-        running_trial_list=ledger.listed(State.RUNNING),
-        succeeded_trial_list=ledger.listed(State.SUCCEEDED),
-        failed_trial_list=ledger.listed(State.FAILED),
-        killed_trial_list=ledger.listed(State.KILLED),
-        early_stopped_trial_list=ledger.listed(State.EARLY_STOPPED),
-        metrics_unavailable_trial_list=ledger.listed(State.METRICS_UNAVAILABLE),
-        internal=internal,
+        current_optimal_trial=account.best,
+        trials=outcomes.total,
+        trials_pending=outcomes.count(PENDING),
+        trials_running=outcomes.count(State.RUNNING),
+        trials_succeeded=outcomes.count(State.SUCCEEDED),
+        trials_failed=outcomes.count(State.FAILED),
+        trials_killed=outcomes.count(State.KILLED),
+        trials_early_stopped=outcomes.count(State.EARLY_STOPPED),
+        trial_metrics_unavailable=outcomes.count(State.METRICS_UNAVAILABLE),
+        pending_trial_list=outcomes.listed(PENDING),
+        running_trial_list=outcomes.listed(State.RUNNING),
+        succeeded_trial_list=outcomes.listed(State.SUCCEEDED),
+        failed_trial_list=outcomes.listed(State.FAILED),
+        killed_trial_list=outcomes.listed(State.KILLED),
+        early_stopped_trial_list=outcomes.listed(State.EARLY_STOPPED),
+        metrics_unavailable_trial_list=outcomes.listed(State.METRICS_UNAVAILABLE),
+        trial_seconds=before.trial_seconds,
+        internal=replace(
+            account.internal,
+            uid=experiment.uid,
+            origin="" if experiment.origin == experiment.uid else experiment.origin,
+            tried_template=experiment.internal.tried_template,
+            closing=plan.closing,
+            paused_seconds=round(paused),
+        ),
     )
+    is_of_older_release = before.internal is not None and before.internal.finished_seconds is None
+    if is_of_older_release and before.ending and replace(status, internal=before.internal) == before:
+        return before  # an upgrade leaves what has ended as it is
+    clock = trial_clock(history, now)
+    is_due = abs(round(clock.seconds) - before.trial_seconds) >= clock.speed * CLOCK_SECONDS
+    return replace(status, trial_seconds=round(clock.seconds)) if is_due or status != before else status
 
 
 def status_with(experiment: Experiment, obstacle: Obstacle, now: float) -> ExperimentStatus:
@@ -65,23 +86,34 @@ def status_with(experiment: Experiment, obstacle: Obstacle, now: float) -> Exper
     return replace(status, conditions=conditions, observed_generation=experiment.generation)
 
 
+def _pause(conditions: Conditions) -> str:
+    """Why the Experiment's clock stands still. Empty if it runs."""
+    if holds(conditions, State.SUSPENDED):
+        return "suspended"
+    return "ended" if holds(conditions, State.SUCCEEDED) or holds(conditions, State.FAILED) else ""
+
+
 def _conditions(
-    experiment: Experiment, ledger: Ledger, plan: Plan, setback: Obstacle | None, now: float
+    experiment: Experiment,
+    history: History,
+    plan: Plan,
+    notes: list[str],
+    refusal: Obstacle | None,
+    now: float,
 ) -> Conditions:
-    before = experiment.status
-    of_trials = f"{_FROM_A_TRIAL}{ledger.warning}" if ledger.warning else ""
-    ending, warning = plan.ending, _warning(experiment) + of_trials
+    before, ending, total = experiment.status, plan.ending, history.outcomes.total
     lifted = {State.SUCCEEDED, State.FAILED} - {ending and ending.state}
     conditions = tuple(entry for entry in before.conditions if entry.type not in lifted)
 
-    def put(kind: str, true: bool, reason: str, message: str) -> None:
+    def put(kind: str, true: bool, reason: str, *sentences: str) -> None:
         nonlocal conditions
+        message = ". ".join([*(each.removesuffix(".") for each in sentences[:-1]), sentences[-1]])
         conditions = with_current(conditions, kind, true, reason, message, now)
 
     if not find(conditions, State.CREATED):
         put(State.CREATED, True, Reason.CREATED, "Experiment is created")
-    if before.ending and not ending and ledger.total:
-        put(State.RESTARTING, True, Reason.RESTARTING, "maxTrialCount was raised")
+    if before.ending and not ending and total:
+        put(State.RESTARTING, True, Reason.RESTARTING, "An edit lets the Experiment go on")
     if holds(conditions, State.SUSPENDED) and not experiment.spec.suspend:
         put(State.SUSPENDED, False, Reason.RESUMED, "Experiment is resumed")
 
@@ -89,30 +121,74 @@ def _conditions(
         for kind in (State.RESTARTING, State.SUSPENDED, State.RUNNING):
             if entry := find(conditions, kind):
                 put(kind, False, entry.reason, "Experiment has ended")
-        suffix = warning if ending.reason == Reason.INVALID_SPEC else of_trials
-        # A recorded ending has the warning already, and keeps it when the Trials are deleted.
-        put(
-            ending.state,
-            True,
-            ending.reason,
-            ending.message + ("" if _FROM_A_TRIAL in ending.message else suffix),
-        )
-    elif experiment.spec.suspend:
+        put(ending.state, True, ending.reason, *_final_words(experiment, ending, notes))
+        return conditions
+    notes = [*_failures(history), *notes]
+    if experiment.spec.suspend:
         put(State.RUNNING, False, Reason.SUSPENDED, "Experiment is suspended")
-        put(State.SUSPENDED, True, Reason.SUSPENDED, f"spec.suspend is true; unset it to go on{warning}")
-    elif obstacle := plan.obstacle or setback:
-        put(State.RUNNING, False, obstacle.reason, obstacle.message + warning)
-    elif ledger.waiting:
-        name = min(ledger.waiting)
-        cause = ledger.waiting[name]
-        message = f"{len(ledger.waiting)} of {len(ledger.active)} Trials wait. {name}: {cause.message}"
-        running = ledger.count(State.RUNNING) > 0
-        put(State.RUNNING, running, Reason.RUNNING if running else cause.reason, message + warning)
-    elif ledger.total or find(conditions, State.RUNNING):
-        put(State.RUNNING, True, Reason.RUNNING, f"Experiment is running{warning}")
+        put(State.SUSPENDED, True, Reason.SUSPENDED, "spec.suspend is true; unset it to go on", *notes)
+    elif obstacle := plan.obstacle or refusal:
+        put(State.RUNNING, False, *obstacle, *notes)
+    elif wait := _wait(history):
+        rows = history.outcomes.active.values()
+        runs = any(row.state == State.RUNNING and not row.trial.terminating for row in rows)
+        put(State.RUNNING, runs, Reason.RUNNING if runs else wait.reason, wait.message, *notes)
+    elif plan.closing:
+        what = cut_off_words(experiment.spec, plan.closing)[0]
+        put(State.RUNNING, True, Reason.RUNNING, what, "Its Trials are being stopped", *notes)
+    elif total or find(conditions, State.RUNNING):
+        put(State.RUNNING, True, Reason.RUNNING, "Experiment is running", *notes)
     return conditions
 
 
-def _warning(experiment: Experiment) -> str:
-    keys = experiment.unknown_keys[:_UNKNOWN_KEYS_SHOWN]
-    return f". Unknown fields are ignored: {', '.join(keys)}" if keys else ""
+def _wait(history: History) -> Obstacle | None:
+    """What the unfinished Trials wait for, in the words of one."""
+    rows = history.outcomes.active
+    if held := min((name for name, row in rows.items() if row.trial.terminating), default=""):
+        return Obstacle(
+            Reason.TRIAL_BEING_DELETED,
+            f"Trial {held} is being deleted, and keeps its place until it is gone. If that lasts, look at "
+            f"its finalizers: kubectl get trial {held} -o jsonpath='{{.metadata.finalizers}}'",
+        )
+    waits = {name: wait for name, row in rows.items() if (wait := row.wait)}
+    if not waits:
+        return None
+    name = min(waits)
+    return Obstacle(
+        waits[name].reason, f"{len(waits)} of {len(rows)} Trials wait. {name}: {waits[name].message}"
+    )
+
+
+def _failures(history: History) -> list[str]:
+    """While no Trial has a result, their failures are likely to be a mistake in the template."""
+    results, count = history.results, history.outcomes.failures
+    if results.best or not results.last_failure:
+        return []
+    alike = ", all in the same way" if count > 1 and results.failures_are_alike else ""
+    return [
+        f"No Trial has a result yet, and {count} failed or reported no objective{alike}",
+        results.last_failure,
+    ]
+
+
+def _notes(experiment: Experiment, history: History, warnings: tuple[Problem, ...]) -> list[str]:
+    notes = []
+    if experiment.spec.warm_start and history.search:
+        used, left_out = history.lessons[True], history.lessons[False]
+        outside = f", and {left_out} outside the space are left out" if left_out else ""
+        notes.append(f"{_WARM}: {used} earlier results are used{outside}")
+    if keys := experiment.unknown_keys[:_MOST_SHOWN]:
+        notes.append(f"{_UNKNOWN} are ignored: {', '.join(keys)}")
+    notes += [f"Warning: {each.message}" for each in warnings[:_MOST_SHOWN]]
+    return notes + ([_OF_TRIAL + history.results.warning] if history.results.warning else [])
+
+
+def _final_words(experiment: Experiment, ending: Ending, notes: list[str]) -> list[str]:
+    """A recorded ending keeps its notes, though the Trials and ConfigMaps that they came from may go."""
+    what, *recorded = _NOTES.split(ending.message)
+    is_edited = experiment.generation != experiment.status.observed_generation
+    kept = [each for each in recorded if not is_edited or each.startswith((_OF_TRIAL, _WARM))]
+    kinds = [
+        kind for kind in (_UNKNOWN, _OF_SPEC, _OF_TRIAL, _WARM) if any(each.startswith(kind) for each in kept)
+    ]
+    return [what, *kept, *(each for each in notes if not each.startswith(tuple(kinds)))]

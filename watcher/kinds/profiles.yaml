@@ -6,6 +6,7 @@ kinds:
     failure: &failed {condition: Failed}
     suspend: spec.suspend
     ttl: spec.ttlSecondsAfterFinished
+    defaults: {spec.template.spec.restartPolicy: Never} # the server's default, Always, is invalid here
     podTemplates: spec.template
     primaryPod: [{batch.kubernetes.io/job-completion-index: "0"}]
     succeededPods: status.succeeded

@@ -65,6 +65,10 @@ class Client:
         body = {**change, "metadata": {**change.get("metadata", {}), "uid": target.uid}}
         return await self.transport.send("PATCH", resource.path(*target.key), [_MANAGER], body, _MERGE_PATCH)
 
+    async def replace_fields(self, resource: Resource, target: Identified, values: Json) -> bytes:
+        """Set whole fields, by their JSON pointers. 409 if `target` has changed."""
+        return await self._set(resource.path(*target.key), str(target.version), values)
+
     async def delete(self, resource: Resource, target: Identified, propagation: str = "Background") -> bool:
         """Delete `target` and no namesake of it. False if it was gone already."""
         options = {"preconditions": {"uid": target.uid}, "propagationPolicy": propagation}
@@ -99,7 +103,7 @@ class Client:
     async def _take_over_status(self, resource: Resource, target: Identified, status: Any) -> bytes:
         whole = msgspec.json.decode(msgspec.json.encode(status))
         replaced = await self._set(
-            resource.path(*target.key, "status"), str(target.version), "/status", whole
+            resource.path(*target.key, "status"), str(target.version), {"/status": whole}
         )
         # Hand every status field to our apply, so that it can remove them later.
         stored: Json = decode(replaced, Any)
@@ -107,14 +111,14 @@ class Client:
         entries = _with_status_as_ours(metadata.get("managedFields", []))
         try:
             path = resource.path(*target.key)
-            return await self._set(path, metadata["resourceVersion"], "/metadata/managedFields", entries)
+            return await self._set(path, metadata["resourceVersion"], {"/metadata/managedFields": entries})
         except ApiError:
             return replaced  # the status is stored, and the next write takes over again
 
-    async def _set(self, path: str, version: str, pointer: str, value: Any) -> bytes:
+    async def _set(self, path: str, version: str, values: Json) -> bytes:
         operations = [
             {"op": "replace", "path": "/metadata/resourceVersion", "value": version},
-            {"op": "add", "path": pointer, "value": value},
+            *({"op": "add", "path": pointer, "value": value} for pointer, value in values.items()),
         ]
         return await self.transport.send("PATCH", path, [_MANAGER], operations, _JSON_PATCH)
 

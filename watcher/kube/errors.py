@@ -27,10 +27,13 @@ class ApiError(Exception):
         return self.code in (0, 401, 429) and isinstance(self, PassingError)
 
     @property
+    def is_by_admission(self) -> bool:
+        """A webhook or a policy has refused the object. Unlike the schema, it may change its mind."""
+        return "admission webhook" in self.message or "ValidatingAdmissionPolicy" in self.message
+
+    @property
     def rejects_manifest(self) -> bool:
-        """Admission uses the same codes, but may change its mind."""
-        by_admission = "admission webhook" in self.message or "ValidatingAdmissionPolicy" in self.message
-        return self.code in (400, 413, 422) and not by_admission
+        return self.code in (400, 413, 422) and not self.is_by_admission
 
 
 class PermanentError(ApiError):

@@ -64,11 +64,15 @@ def keep_template(draft: Draft) -> None:
 
 def interruption(draft: Draft) -> Action | None:
     """The end of a Trial that was told to stop or is out of time."""
-    spec = draft.trial.spec
+    spec, why = draft.trial.spec, draft.trial.stop_message
     if spec.stop == "Killed":
-        return draft.finished(State.KILLED, Reason.KILLED, "The Trial was stopped through spec.stop.")
+        return draft.finished(
+            State.KILLED, Reason.KILLED, f"The Trial was stopped through spec.stop. {why}".strip()
+        )
     if spec.stop == "EarlyStopped":
-        return draft.finished(State.EARLY_STOPPED, Reason.EARLY_STOPPED, "The Trial was stopped early.")
+        return draft.finished(
+            State.EARLY_STOPPED, Reason.EARLY_STOPPED, f"The Trial was stopped early. {why}".strip()
+        )
     if draft.is_out_of_time:
         message = (
             f"The Trial ran for its activeDeadlineSeconds, {spec.active_deadline_seconds}, and was stopped."

@@ -3,6 +3,7 @@
 Whatever has the wrong shape is left for the server to refuse, with its better message.
 """
 
+import re
 from collections.abc import Iterator
 from functools import cache
 
@@ -26,6 +27,7 @@ _MANAGING_DOMAINS = (
     "yunikorn.apache.org",
     "velero.io",
 )
+_VARIABLE_NAME = re.compile(r"[-.\w]+", re.ASCII)  # what every supported Kubernetes takes
 _MANAGING_NAMES = ("job-name", "controller-uid", "app.kubernetes.io/managed-by")
 _DESCRIPTIVE_DOMAINS = ("katib.kubeflow.org", "app.kubernetes.io")
 
@@ -44,9 +46,21 @@ def mark_pods(job: Json, trial: Trial, profile: Profile, variables: dict[str, st
     ours = {labels.TRIAL_UID: trial.uid, labels.KATIB_TRIAL: label_value(trial.name)}
     for label_map in label_maps:
         label_map |= inherited | label_map | ours
-    for part in parts:
-        for parent, key in _variable_lists(*part):
-            _set_variables(parent, key, variables)
+    lists = [found for part in parts for found in _variable_lists(*part)]
+    parameters = _parameter_variables(trial)
+    if len(msgspec.json.encode(parameters)) * len(lists) > limits.VARIABLE_BYTES:
+        parameters = {}
+    for parent, key in lists:
+        _set_variables(parent, key, variables | parameters)
+
+
+def _parameter_variables(trial: Trial) -> dict[str, str]:
+    """The kubelet expands $(NAME) in a value, and reads $$ as $."""
+    return {
+        labels.PARAMETER_VARIABLE + each.name: each.value.replace("$", "$$")
+        for each in trial.spec.parameter_assignments
+        if _VARIABLE_NAME.fullmatch(each.name)
+    }
 
 
 def _kind_of(job: Json) -> KindRef:
@@ -99,6 +113,6 @@ def _managing_suffixes() -> tuple[str, ...]:
 def _set_variables(parent: Json, key: str, variables: dict[str, str]) -> None:
     given = parent.get(key) or []
     if isinstance(given, list):
-        taken = list(fields.find_all(given, "*.name"))
+        taken = set(map(str, fields.find_all(given, "*.name")))
         ours = [{"name": name, "value": value} for name, value in variables.items() if name not in taken]
         parent[key] = [*ours, *given]  # first, so that the user's can refer to them

@@ -12,7 +12,7 @@ from tests.harness.service import ROOT
 from watcher.api.template import kind_of
 from watcher.api.trial import read_trial
 from watcher.config.loading import parse_kind
-from watcher.experiments.yaml_template import parse_yaml_template
+from watcher.experiments.template.yaml_text import parse_yaml_template
 from watcher.kinds.profiles import built_in_entries
 
 GRID = (ROOT / "examples" / "experiment-grid.yaml").read_text()

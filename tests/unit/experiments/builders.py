@@ -6,17 +6,22 @@ from collections import Counter
 
 import msgspec
 
+from watcher.api.errors import InvalidSpecError
 from watcher.api.experiment import read_experiment
+from watcher.api.meta import EXPERIMENT
+from watcher.api.times import precise_stamp, seconds_of, stamp
 from watcher.api.trial import read_trial
 from watcher.config.loading import parse_config
-from watcher.experiments.design import read_design
+from watcher.experiments.history import Account, History
 from watcher.experiments.plan import plan
-from watcher.experiments.search.child import answer
-from watcher.experiments.search.protocol import Request
+from watcher.experiments.points import ReadyPoints
+from watcher.experiments.samplers.protocol import Request
+from watcher.experiments.samplers.worker import answer
+from watcher.experiments.spec.prepare import Surroundings, prepare
 from watcher.experiments.status import status_of
-from watcher.experiments.template import Template
-from watcher.experiments.tracker import Tracker
+from watcher.results.curve import Curve
 
+START = 1_800_000_000
 CONFIG = parse_config(b"")
 
 
@@ -78,9 +83,27 @@ def read(document):
     return read_experiment(json.dumps({**document, "metadata": metadata}).encode())
 
 
+def prepared(document, text=None):
+    return prepare(read(document), Surroundings(CONFIG, template_text=text))
+
+
 def template_of(document, text=None):
-    experiment = read(document)
-    return Template(experiment, read_design(experiment), CONFIG, text)
+    spec = prepared(document, text)
+    if spec.errors:
+        raise InvalidSpecError(spec.obstacle.message)
+    return spec.template
+
+
+def progress(values, capacity=100, every=1, revised=False):
+    """The part of a Trial's status that holds these values of `loss`."""
+    curve = Curve(capacity)
+    for count, value in enumerate(values, 1):
+        curve.add(value, count * every)
+    stored = {
+        "history": {"loss": msgspec.to_builtins(curve.points)},
+        "series": [{"name": "loss", "isRevised": revised}],
+    }
+    return {"internal": {"version": 2, "progress": stored}}
 
 
 def status(state, value=None, true=True, reason="", message=""):
@@ -93,8 +116,13 @@ def status(state, value=None, true=True, reason="", message=""):
 
 
 class World:
-    def __init__(self, document):
+    """Stands in for the controller's I/O and for the cluster. Every decision is the real planner's."""
+
+    def __init__(self, document, earlier=()):
+        """`earlier` are the Worlds that this one warm-starts from."""
         self.document = copy.deepcopy(document)
+        self.earlier = earlier
+        self.now = START
         self.trials = {}  # manifests by name
         self.cached = {}
         self.made = Counter()  # by name
@@ -103,8 +131,19 @@ class World:
 
     def restart(self):
         self.experiment = read(self.document)
-        self.tracker = Tracker(self.experiment, list(self.cached.values()))
-        self.engines, self.sent = {}, {}
+        self.ready = ReadyPoints({})
+        self._rebuild(Account.of(self.experiment))
+
+    def _rebuild(self, account):
+        self.spec = prepare(self.experiment, Surroundings(CONFIG, has_trials=bool(self.made or self.cached)))
+        self.history = self.new_history(account)
+        self.engines, self.sent = {}, None
+        if self.ready.fingerprints != self.history.fingerprints:
+            self.ready = ReadyPoints(self.history.fingerprints)
+
+    def new_history(self, account):
+        trials = [trial for world in (self, *self.earlier) for trial in world.cached.values()]
+        return History(self.experiment, self.spec.search, trials, account)
 
     @property
     def status(self):
@@ -114,6 +153,10 @@ class World:
     def state(self):
         last = self.status.conditions[-1]
         return last.type, last.status, last.reason
+
+    @property
+    def message(self):
+        return self.status.conditions[-1].message
 
     @property
     def active(self):
@@ -127,33 +170,42 @@ class World:
         self.document["spec"] = {key: value for key, value in spec.items() if value is not None}
         self.document["metadata"]["generation"] = self.experiment.generation + 1
         self.experiment = read(self.document)
+        self._rebuild(self.history.account())
 
     def put(self, trial):
-        name = trial["metadata"]["name"]
-        trial["metadata"].setdefault("uid", f"{name}-{self.made[name]}")
+        name, metadata = trial["metadata"]["name"], trial["metadata"]
+        metadata.setdefault("uid", f"{name}-{self.made[name]}")
+        owner = {"apiVersion": EXPERIMENT.api_version, "kind": "Experiment", "uid": self.experiment.uid}
+        metadata.setdefault("ownerReferences", [owner | {"controller": True}])
         self.trials[name] = trial
-        old, self.cached[name] = self.cached.get(name), read_trial(json.dumps(trial).encode())
-        self.tracker.trial_changed(old, self.cached[name])
+        self.cached[name] = read_trial(json.dumps(trial).encode())
+        self.history.upsert(self.cached[name])
 
-    def set_status(self, name, *arguments, **options):
-        self.put({**self.trials[name], "status": status(*arguments, **options)})
+    def set_status(self, name, *arguments, more=None, **options):
+        """Like the Trial controller, it keeps the Trial's clock."""
+        new, old = status(*arguments, **options) | (more or {}), self.cached[name].status
+        if new["conditions"][-1]["type"] == "Running" and new["conditions"][-1]["status"] == "True":
+            new["activeSince"] = old.active_since or precise_stamp(self.now)
+        else:
+            new.setdefault("completionTime", stamp(self.now))
+            new.setdefault("activeSeconds", self.now - seconds_of(old.active_since, self.now))
+        self.put({**self.trials[name], "status": new})
 
     def delete(self, name):
-        del self.trials[name]
-        self.tracker.trial_changed(self.cached.pop(name), None)
+        del self.trials[name], self.cached[name]
+        if row := self.history.rows.get(name):
+            self.ready.keep(row)
+        self.history.remove(name)
 
-    def plan(self):
-        tracker = self.tracker
-        trials = list(self.cached.values()) if tracker.needs_trials(self.experiment) else None
-        tracker.refresh(self.experiment, trials)
-        return plan(self.experiment, tracker.ledger, tracker.design, tracker.proposals, tracker.invalid)
+    def plan(self, history=None):
+        template = self.spec.obstacle or self.spec.template.fingerprint
+        return plan(self.experiment, history or self.history, template, self.now)
 
     def settle(self):
-        """Carry out plans until there is no Trial to make, and return the last."""
+        """Carry out plans until there is no Trial to make, and return the last. Stops are not carried out."""
         while True:
             decided = self.plan()
-            covered = self.tracker.covered(self.experiment)
-            stored = status_of(self.experiment, self.tracker.ledger, decided, covered, None, now=1e9)
+            stored = status_of(self.experiment, self.history, decided, self.spec.warnings, None, self.now)
             self.document["status"] = msgspec.to_builtins(stored)
             self.experiment = read(self.document)
             if not decided.must_record and not decided.start:
@@ -161,11 +213,25 @@ class World:
             if decided.start:
                 self._start(decided.start)
 
+    def stop_as_planned(self):
+        """Returns the states in which Trials ended. Each keeps its values."""
+        stops = self.settle().stop
+        for name, _, state in stops:
+            values = {
+                key: value
+                for key, value in self.trials[name].get("status", {}).items()
+                if key == "observation"
+            }
+            self.set_status(name, state, more=values)
+        self.settle()
+        return [stop.state for stop in stops]
+
     def run(self, loss=lambda values: 1.0, restart_every=None):
         """To the end, with the oldest Trial finishing first. A loss of None is a failure."""
         self.settle()
         finished = 0
         while self.active:
+            self.now += 1
             value = loss(self.values(self.active[0]))
             self.set_status(self.active[0], "Failed" if value is None else "Succeeded", value)
             finished += 1
@@ -174,21 +240,18 @@ class World:
             self.settle()
         return self
 
-    def _start(self, indexes):
-        proposals = self.tracker.proposals
-        if wanted := proposals.fill(indexes):
-            journal = proposals.journal
-            sent = self.sent.get(journal.id)
-            setup = journal.setup if sent is None else None
-            request = Request(journal.id, setup, journal.records[sent:], wanted, {journal.id})
-            self.sent[journal.id] = len(journal.records)
-            for (index, _), point in zip(wanted, answer(request, self.engines).points, strict=False):
-                proposals.offer(index, point)
-        template = Template(self.experiment, self.tracker.design, CONFIG)
-        for index in indexes:
-            if index in proposals.ready:
-                name = proposals.names.of(index)
+    def _start(self, starts):
+        history = self.history
+        if question := self.ready.question(history, starts):
+            journal = history.journal
+            setup = journal.setup if self.sent is None else None
+            request = Request(journal.id, setup, journal.records[self.sent :], question, {journal.id})
+            self.sent = len(journal.records)
+            self.ready.take(question, answer(request, self.engines).points)
+        for start in starts:
+            if point := self.ready.point_for(history, start):
+                name = history.names.of(start.index)
                 assert name not in self.trials
                 self.made[name] += 1
-                self.put(template.trial(name, proposals.ready[index]))
+                self.put(self.spec.template.trial(name, point, start.initial_point))
                 self.points.append(tuple(self.values(name).values()))

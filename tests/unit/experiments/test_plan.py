@@ -114,11 +114,15 @@ def test_trials_that_only_fail_end_an_experiment_without_budgets():
     assert (world.state, world.status.trials) == (FAILED, limits.FAILURES_WITHOUT_BUDGET)
 
 
-@pytest.mark.parametrize(("policy", "killed"), [(None, 0), ("Kill", 2)])
-def test_trials_in_flight_at_the_end(policy, killed):
+@pytest.mark.parametrize(("policy", "killed"), [(None, 1), ("Kill", 2)])
+def test_at_the_end_only_trials_that_have_run_may_drain(policy, killed):
     world = started(maxFailedTrialCount=1, unfinishedTrials=policy)
+    world.set_status(world.active[1], "Running")
+    world.set_status(world.active[2], "Suspended", reason="JobSuspended")
     finish(world, "Failed")
-    assert len(world.plan().kill) == killed
+    assert [(stop.name, stop.state) for stop in world.plan().stop] == [
+        (name, "Killed") for name in world.active[-killed:]
+    ]
     finish(world, ("Succeeded", 0.3))
     assert (world.state, world.status.trials, world.status.trials_succeeded) == (FAILED, 3, 1)
 
@@ -175,7 +179,7 @@ def test_a_deleted_unfinished_trial_returns_with_its_values():
 @pytest.mark.parametrize(
     ("edit", "reason", "field"),
     [
-        ({"parameters": [double("x", 0, 2)]}, "SpecChanged", "spec.parameters"),
+        ({"parameters": [double("x", 0, 0.5)]}, "SpecChanged", "spec.parameters"),
         ({"objective": objective("maximize")}, "SpecChanged", "spec.objective"),
         ({"algorithm": algorithm("tpe")}, "SpecChanged", "spec.algorithm"),
         ({"maxTrialCount": "many"}, "InvalidSpec", "spec.maxTrialCount"),
@@ -220,7 +224,7 @@ def test_suspend_makes_no_trials():
     world.edit(suspend=True)
     finish(world, ("Succeeded", 1))
     assert world.state == ("Suspended", "True", "ExperimentSuspended")
-    assert [trial.name for trial in world.plan().suspend] == world.active == list(world.trials)[1:]
+    assert world.plan().suspend == world.active == list(world.trials)[1:]
 
 
 @pytest.mark.parametrize(
@@ -296,9 +300,10 @@ def test_no_history_exceeds_a_budget_or_repeats_a_point(name, most, steps):
         allowed = max(len(world.active), world.experiment.spec.parallel_trial_count)
         world.settle()
         assert len(world.active) <= allowed
-    world.run(lambda values: finished.append(tuple(values.values())))
+    world.run(lambda values: finished.append(tuple(values.values())) or 1)
     assert len(world.made) == len(finished) == len(set(finished)) == world.status.trials == min(most, 12)
-    assert world.state == (MAX_REACHED if most <= 12 else SEARCH_ENDED)
+    has_result = world.status.trials_succeeded > 0
+    assert world.state == (FAILED if not has_result else MAX_REACHED if most <= 12 else SEARCH_ENDED)
     stored = world.status
     world.restart()
     world.settle()

@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 
 from tests.unit.experiments.builders import double, manifest, read
-from watcher.experiments.search.pool import Journal, SamplerPool, SearchError
-from watcher.experiments.search.protocol import Setup
+from watcher.experiments.samplers.pool import SamplerPool, SearchError
+from watcher.experiments.samplers.protocol import Journal, Question, Setup, Wanted
 
-FIRST, SECOND = [(0, "first")], [(1, "second")]
+FIRST, SECOND = Question([Wanted(0, "first")]), Question([Wanted(1, "second")])
 
 
 def journal(algorithm="random"):
@@ -87,12 +87,13 @@ PARENT = """
 import asyncio, sys
 import watcher.cli, watcher.service
 from watcher.api.experiment import FeasibleSpace, ParameterSpec
-from watcher.experiments.search.pool import Journal, SamplerPool, Setup
+from watcher.experiments.samplers.pool import SamplerPool
+from watcher.experiments.samplers.protocol import Journal, Question, Setup, Wanted
 
 async def main():
     pool = SamplerPool()
     setup = Setup("tpe", {}, (ParameterSpec("x", "int", FeasibleSpace(1, 9)),), 1)
-    await pool.ask(Journal(setup), [(0, "a")])
+    await pool.ask(Journal(setup), Question([Wanted(0, "a")]))
     print(*pool.pids, *{"optuna", "numpy", "scipy"} & set(sys.modules), flush=True)
     await asyncio.sleep(100)
 

@@ -11,12 +11,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.unit.experiments.builders import World, algorithm, categorical, double, integer, manifest, read
-from watcher.experiments.design import read_design
-from watcher.experiments.parameters import read_space
-from watcher.experiments.search import tpe
-from watcher.experiments.search.engine import Engine
-from watcher.experiments.search.protocol import Record, Setup
-from watcher.experiments.search.sampler import RandomSampler
+from watcher.experiments.samplers import tpe
+from watcher.experiments.samplers.engine import Engine
+from watcher.experiments.samplers.protocol import Record, Setup, Wanted
+from watcher.experiments.samplers.random_points import RandomSampler
+from watcher.experiments.spec.parameters import read_space
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*has been deprecated in v4:FutureWarning")
 
@@ -55,14 +54,14 @@ def engine(name, parameters, seed, **settings):
 def losses(searcher, count, loss=branin):
     found = []
     for index in range(count):
-        point = searcher.ask(index, str(index))
-        found.append(loss({entry.name: entry.value for entry in point}))
-        searcher.tell(Record(str(index), point, True, found[-1]))
+        point = searcher.ask(Wanted(index, str(index)))
+        found.append(loss(point))
+        searcher.tell(Record(str(index), point, True, (found[-1],)))
     return found
 
 
 def parameter(spec):
-    return read_design(read(manifest([spec]))).space.parameters[0]
+    return read_space(read(manifest([spec])).spec.parameters).parameters[0]
 
 
 @pytest.mark.parametrize(
@@ -194,7 +193,7 @@ def hyperband(parallel, **spec):
 @pytest.mark.parametrize("parallel", [1, 4, 30])
 def test_hyperband_promotes_the_best_at_any_parallelism(parallel):
     world = hyperband(parallel).run(lambda values: float(values["x"]), restart_every=7)
-    in_order = sorted(world.cached.values(), key=world.tracker.ledger.place_of)
+    in_order = sorted(world.history.rows.values(), key=lambda row: row.place)
     xs, budgets = zip(*(world.values(trial.name).values() for trial in in_order), strict=True)
     assert "".join(budgets) == "111111111" "333" "9" "33333" "99" "999"  # fmt: skip
     assert list(xs[9:12]) == sorted(xs[:9], key=float)[:3]

@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 
 from tests.unit.experiments.builders import categorical, double, integer, job, manifest, template_of
 from watcher.api.errors import InvalidSpecError
-from watcher.api.trial import Assignment
 
 X = "${trialParameters.x}"
 SOURCE = {"configMapName": "templates", "configMapNamespace": "team", "templatePath": "job.yaml"}
@@ -16,12 +15,12 @@ HEAD = "apiVersion: example.com/v1\nkind: Widget\n"
 def inline(spec, value, **template):
     widget = {"apiVersion": "example.com/v1", "kind": "Widget", "spec": spec}
     document = manifest([categorical("x", value)], {"trialSpec": widget, **template})
-    return template_of(document).job("trial", (Assignment("x", value),))["spec"]
+    return template_of(document).job("trial", {"x": value})["spec"]
 
 
 def from_config_map(text, value="3"):
     document = manifest([categorical("x", value)], {"trialSpec": None, "configMap": SOURCE})
-    return template_of(document, text).job("trial", (Assignment("x", value),))["spec"]
+    return template_of(document, text).job("trial", {"x": value})["spec"]
 
 
 def container_of(rendered):
@@ -115,7 +114,7 @@ def test_metadata_references():
     spec = job(*(f"${{trialParameters.m{number}}}" for number in range(6)), "${trialSpec.Name}")
     spec["metadata"] = {"labels": {"a/b": "label"}, "annotations": {"note": f"x is {X}"}}
     template = {"trialSpec": spec, "trialParameters": [{"name": "x", "reference": "x"}, *references]}
-    rendered = template_of(manifest(template=template)).job("trial", (Assignment("x", "0.5"),))
+    rendered = template_of(manifest(template=template)).job("trial", {"x": "0.5"})
     expected = ["trial", "team", "Job", "batch/v1", "label", "x is 0.5", "${trialSpec.Name}"]
     assert container_of(rendered)["command"] == expected
 
@@ -130,7 +129,7 @@ def test_metadata_references():
 )
 def test_the_shell_is_an_option(wrap, command, expected):
     template = template_of(manifest(template={"trialSpec": job(*command), "wrapInShell": wrap}))
-    container = container_of(template.job("trial", (Assignment("x", "1"),)))
+    container = container_of(template.job("trial", {"x": "1"}))
     assert container["command"] + container.get("args", []) == expected
 
 
@@ -143,16 +142,17 @@ def test_the_shell_goes_around_the_container_whose_log_is_read(first, annotation
     pod = {"metadata": {"annotations": annotations}, "spec": {"containers": containers}}
     spec = {"apiVersion": "batch/v1", "kind": "Job", "spec": {"template": pod}}
     template = template_of(manifest(template={"trialSpec": spec, "wrapInShell": True}))
-    rendered = template.job("trial", (Assignment("x", "1"),))["spec"]["template"]["spec"]["containers"]
+    rendered = template.job("trial", {"x": "1"})["spec"]["template"]["spec"]["containers"]
     assert [container["command"] for container in rendered] == [["serve"], ["sh", "-c"]]
 
 
 def test_a_trial_gets_what_was_set_and_nothing_else():
-    handed = {"retryLimit": 2, "activeDeadlineSeconds": 60, "podGroup": {"size": 2}}
+    handed = {"retryLimit": 2, "activeDeadlineSeconds": 60, "onDeadline": "Keep"}
     objective = {"type": "maximize", "objectiveMetricName": "acc", "additionalMetricNames": ["loss"]}
     document = manifest([integer("x", 1, 2)], {**handed, "retain": True}, objective=objective)
     document["metadata"]["labels"] = {"team": "vision", "trial-watcher/trial-uid": "forged"}
-    trial = template_of(document).trial("trial", (Assignment("x", "1"),))
+    trial = template_of(document).trial("trial", {"x": "1"})
+    assert trial["metadata"]["labels"].pop("trial-watcher/template") == template_of(document).fingerprint
     assert trial["metadata"]["labels"] == {"team": "vision", "katib.kubeflow.org/experiment": "tune"}
     assert trial["metadata"]["ownerReferences"][0]["uid"] == "uid-1"
     assert trial["spec"].pop("runSpec")["metadata"] == {"name": "trial", "namespace": "team"}

@@ -53,9 +53,6 @@ REFUSALS = {
     "metricStrategies[0].value": manifest(
         objective={**LOSS, "metricStrategies": [{"name": "loss", "value": "mean"}]}
     ),
-    "metricStrategies[0].name 'los'": manifest(
-        objective={**LOSS, "metricStrategies": [{"name": "los", "value": "min"}]}
-    ),
     "spec.algorithm.algorithmName is missing": manifest(algorithm=None),
     "(did you mean random?)": manifest(algorithm=algorithm("Random")),
     "pbt is not supported": manifest(algorithm=algorithm("pbt")),
@@ -113,7 +110,13 @@ REFUSALS = {
     "|float inside a text": with_job(spec={"a": "-${trialParameters.x|float}"}),
     "trialParameters[0] 'x' is not in the template": with_job(spec={}),
     "can grow beyond": manifest([categorical("x", "a" * 10000)], {"trialSpec": job(X * 100)}),
-    "spec.parameters[0] 'x' would reach no job": references(),
+    "spec.podGroup needs a v1 Pod": manifest(template={"podGroup": {"size": 2}}),
+    "initialPoints[0] sets 'y'": manifest(initialPoints=[{"y": 1}]),
+    "initialPoints[1].x is '2': give a number from 0 to 1": manifest(initialPoints=[{}, {"x": 2}]),
+    "between two steps: the nearest is 4": manifest([integer("x", 0, 8, step="4")], initialPoints=[{"x": 3}]),
+    "'adma' (did you mean adam?)": manifest([categorical("x", "adam")], initialPoints=[{"x": "adma"}]),
+    "warmStart.experiments has 'tune'": manifest(warmStart={"experiments": ["tune"]}),
+    "spec.patience: expected int >= 1": manifest(patience=0),
     "trialParameters[0].name must": references(("{x}", "x")),
     "trialParameters[1].name 'x' is used twice": references(("x", "x"), ("x", "${trialSpec.Name}")),
     "trialParameters[1].reference 'x' is used twice": references(("x", "x"), ("y", "x")),
@@ -160,6 +163,8 @@ FULL = manifest(
     {"primaryContainerName": "main", "wrapInShell": True},
     algorithm=algorithm("hyperband", r_l=9, eta=3, resource_name="n"),
     earlyStopping=algorithm("asha", start_step=2),
+    initialPoints=[{"x": "0.5", "c": "a"}],
+    warmStart={"experiments": ["earlier"]},
 )
 
 

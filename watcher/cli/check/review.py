@@ -8,7 +8,7 @@ import msgspec
 from watcher.api import fields, labels
 from watcher.api.conditions import Obstacle
 from watcher.api.errors import InvalidSpecError
-from watcher.api.experiment import Experiment, read_experiment
+from watcher.api.experiment import ConfigMapSource, Experiment, read_experiment
 from watcher.api.meta import DNS_LABEL, DNS_SUBDOMAIN, EXPERIMENT, TRIAL, GroupKind, Key, KindRef
 from watcher.api.model import Json
 from watcher.api.template import kind_of
@@ -20,11 +20,9 @@ from watcher.cli.service_config import CONFIG_KEY
 from watcher.config.annotation import parse_annotation
 from watcher.config.documents import DocumentError, load_documents
 from watcher.config.loading import parse_config
-from watcher.experiments.design import Design, read_design
-from watcher.experiments.naming import Names
-from watcher.experiments.template import Template
-from watcher.experiments.template_source import entry_in, why_not_shared
-from watcher.experiments.yaml_template import parse_yaml_template
+from watcher.experiments.spec.prepare import Surroundings, prepare
+from watcher.experiments.template.source import entry_in, why_not_shared
+from watcher.experiments.template.yaml_text import parse_yaml_template
 from watcher.kinds import policy
 from watcher.kinds.catalog import InstalledKind
 from watcher.kinds.profiles import Profile, profile_of
@@ -246,23 +244,18 @@ class Review:
         experiment = read_experiment(raw)
         if not self._is_readable(source, experiment):
             return None
-        design = read_design(experiment)
-        text = None
-        if design.template.config_map and (text := self._template_text(source, experiment, design)) is None:
-            return None
-        template = Template(experiment, design, self.config, text, self._annotation_of)
-        manifest = template.trial(Names(experiment.name, experiment.uid).of(0), template.example_point)
-        manifest["metadata"]["uid"] = STAND_IN_UID
-        trial = read_trial(msgspec.json.encode(manifest))
-        try:
-            check_trial(trial, self.profile(trial))
-        except InvalidSpecError as error:
-            raise InvalidSpecError(f"spec.trialTemplate makes Trials that fail: {error}") from None
-        return trial
+        around = Surroundings(self.config, self._annotation_of)
+        prepared = prepare(experiment, around)
+        if prepared.search and (wanted := prepared.search.template.config_map):
+            text = self._template_text(source, experiment, wanted)
+            prepared = prepare(experiment, around._replace(template_text=text))
+        for severity, problems in (("error", prepared.errors), ("warning", prepared.warnings)):
+            for problem in problems:
+                self._report(source, problem.message, severity, problem.path)
+        return prepared.template.example_trial() if prepared.template else None
 
-    def _template_text(self, source: Source, experiment: Experiment, design: Design) -> str | None:
-        wanted, at = design.template.config_map, "spec.trialTemplate.configMap"
-        assert wanted is not None
+    def _template_text(self, source: Source, experiment: Experiment, wanted: ConfigMapSource) -> str | None:
+        at = "spec.trialTemplate.configMap"
         if obstacle := why_not_shared(experiment, wanted, self.config):
             self._report(source, obstacle.message, "warning", at)
         key = (wanted.config_map_namespace, wanted.config_map_name)

@@ -62,6 +62,10 @@ def report(found: Survey, left: list[Step]) -> Iterator[str]:
     if blocked := [item for item in (*found.experiments, *found.trials_in_flight) if item.problem]:
         yield f"Cannot be carried on: {len(blocked)}"
         yield from (f"  {_name(item)}: {shorten(item.problem, 1000)}" for item in blocked)
+    for item in found.experiments:
+        yield from (
+            f"Warning for {_name(item)}: {shorten(text, 1000)}" for text in item.warnings[:_MOST_NAMED]
+        )
     yield from (f"Unknown: {shorten(text, 1000)}" for text in found.unknown)
     if found.config:
         yield "\nTo allow only the kinds that Katib ran, put this in config/watcher.yaml:\n"

@@ -14,8 +14,7 @@ from watcher.api.trial import Trial, read_trial
 from watcher.cli.cluster import Cluster, ClusterError, NotServedError
 from watcher.cli.migrate import katib_settings
 from watcher.config.loading import parse_config
-from watcher.experiments.design import read_design
-from watcher.experiments.template import Template
+from watcher.experiments.spec.prepare import Surroundings, prepare
 from watcher.kube.resource import (
     CONFIG_MAPS,
     DEPLOYMENTS,
@@ -40,6 +39,7 @@ class Item(msgspec.Struct, omit_defaults=True):
     namespace: str
     name: str
     problem: str = ""  # why the service could not carry it on
+    warnings: list[str] = []  # what will work otherwise than under Katib
 
 
 class Survey(msgspec.Struct, rename="camel"):
@@ -60,7 +60,7 @@ def survey(cluster: Cluster, namespace: str) -> Survey:
         experiment = read_experiment(raw)
         _note_finalizers(found, EXPERIMENTS, raw)
         if experiment.has_foreign_status and not experiment.status.ending and not experiment.terminating:
-            found.experiments.append(Item("Experiment", *experiment.key, _experiment_problem(experiment)))
+            found.experiments.append(_experiment_item(experiment))
     for raw in _items(cluster, TRIALS, namespace):
         trial = read_trial(raw)
         _note_finalizers(found, TRIALS, raw)
@@ -119,14 +119,10 @@ def _note_finalizers(found: Survey, resource: Resource, raw: bytes) -> None:
         found.finalizers.append(Item(resource.kind.kind, *envelope.metadata.key))
 
 
-def _experiment_problem(experiment: Experiment) -> str:
-    try:
-        design = read_design(experiment, started=True)
-        if design.template.config_map is None:
-            Template(experiment, design, parse_config(b""))
-    except InvalidSpecError as error:
-        return str(error)
-    return ""
+def _experiment_item(experiment: Experiment) -> Item:
+    prepared = prepare(experiment, Surroundings(parse_config(b""), has_trials=True))
+    problem = prepared.obstacle.message if prepared.obstacle else ""
+    return Item("Experiment", *experiment.key, problem, [each.message for each in prepared.warnings])
 
 
 def _trial_problem(trial: Trial) -> str:

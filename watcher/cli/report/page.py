@@ -14,7 +14,7 @@ from watcher.api.model import Json
 from watcher.api.times import seconds_of, stamp
 from watcher.cli.report.charts import STATE_COLOURS, Chart, charts_of
 from watcher.cli.report.study import Study
-from watcher.experiments.space import finite
+from watcher.experiments.spec.space import finite
 
 _LONGEST_NUMBER = 9
 

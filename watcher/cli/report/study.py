@@ -10,8 +10,8 @@ from watcher.api.objective import Objective
 from watcher.api.results import Point
 from watcher.api.trial import Trial
 from watcher.cli.records import experiment_record, trial_record
-from watcher.experiments.score import score_of
-from watcher.experiments.space import finite
+from watcher.experiments.result import result_of
+from watcher.experiments.spec.space import finite
 
 
 class Result(NamedTuple):
@@ -57,7 +57,7 @@ class Study:
         self.results = [
             Result(number, trial, record, float(score.text), score.loss)
             for number, (trial, record) in enumerate(zip(trials, self.records, strict=True), start=1)
-            if (score := score_of(trial))
+            if (score := result_of(trial))
         ]
         self.ranked = sorted(self.results, key=lambda result: result.loss)
 

@@ -13,7 +13,7 @@ from watcher.cli.status.chain import ChainReader
 from watcher.cli.status.obstacles import obstacle_of, own_obstacle
 from watcher.diagnosis.findings import Finding
 from watcher.diagnosis.pods import pod_summary
-from watcher.experiments.score import score_of
+from watcher.experiments.result import result_of
 from watcher.kube.resource import EXPERIMENTS, TRIALS
 
 _BEST_SHOWN = 5
@@ -52,7 +52,7 @@ class Gatherer:
 
     def _experiment(self, experiment: Experiment, reader: ChainReader) -> Json:
         trials = trials_of(self._cluster, experiment)
-        scored = [(score.loss, trial) for trial in trials if (score := score_of(trial))]
+        scored = [(score.loss, trial) for trial in trials if (score := result_of(trial))]
         best = [trial for _, trial in sorted(scored, key=lambda pair: pair[0])[:_BEST_SHOWN]]
         failed = [trial for trial in trials if trial.outcome in ("Failed", "MetricsUnavailable")]
         waiting, warnings = _waiting([trial for trial in trials if not trial.outcome], reader)

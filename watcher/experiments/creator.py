@@ -1,0 +1,159 @@
+"""Makes one Experiment's Trials: asks for their points in the background, then creates them."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from watcher.api.conditions import Obstacle
+from watcher.api.errors import InvalidSpecError
+from watcher.api.experiment import Experiment
+from watcher.api.meta import EXPERIMENT
+from watcher.api.model import Json
+from watcher.api.reasons import ExperimentReason as Reason
+from watcher.api.trial import Trial
+from watcher.experiments.history import History
+from watcher.experiments.liveness import is_alive
+from watcher.experiments.points import ReadyPoints
+from watcher.experiments.samplers.dispatch import Samplers
+from watcher.experiments.samplers.pool import SearchError
+from watcher.experiments.samplers.protocol import Journal, Question
+from watcher.experiments.schedulers import Start
+from watcher.experiments.template.template import Template
+from watcher.kube.bugs import report_bug
+from watcher.kube.client import Client
+from watcher.kube.errors import ApiError
+from watcher.kube.informer import Informer
+from watcher.kube.queue import Requeue
+from watcher.kube.resource import TRIALS
+from watcher.kube.turns import Turns
+from watcher.telemetry.logs import Log
+from watcher.telemetry.probes import Health
+
+log = Log(__name__)
+
+_LONGEST_PAUSE = 300.0  # a sampler that fails has often used a minute of CPU to do so
+_LONG_WAIT_SECONDS = 10.0
+_LONG_WAIT = Obstacle(
+    Reason.WAITING_FOR_SAMPLER,
+    f"The next point has taken over {_LONG_WAIT_SECONDS:.0f} s, as this search or others of its namespace "
+    "are costly. It goes on by itself; to hasten it, use fewer parameters or a cheaper algorithm",
+)
+
+
+class TrialCreator:
+    def __init__(
+        self,
+        client: Client,
+        trials: Informer[Trial],
+        samplers: Samplers,
+        turns: Turns,
+        health: Health,
+        wake: Callable[[], None],
+    ) -> None:
+        self.ready = ReadyPoints({})
+        self.obstacle: Obstacle | None = None  # why the latest try to make a Trial failed
+        self.doubts_owner = False  # a Trial has gone, maybe because the Experiment has
+        self._client = client
+        self._trials = trials
+        self._samplers = samplers
+        self._turns = turns
+        self._health = health
+        self._wake = wake
+        self._asking = False
+        self._generation = 0
+        self._failed_asks = 0
+        self._next_ask = 0.0
+
+    async def create(
+        self,
+        experiment: Experiment,
+        history: History,
+        starts: Sequence[Start],
+        template: Template,
+        is_current: Callable[[], bool],
+    ) -> Requeue:
+        if self.doubts_owner and not await self._owner_lives(experiment):
+            return Requeue()
+        if experiment.generation != self._generation:  # the edit may be the remedy
+            self._generation, self._next_ask = experiment.generation, 0.0
+        question = self.ready.question(history, starts)
+        pause = self._next_ask - time.monotonic()
+        if question and pause <= 0 and not self._asking:
+            self._asking = True
+            self._health.spawn("ask", self._ask(experiment, history.journal, question, self.ready))
+        for start in starts:
+            point = self.ready.point_for(history, start)
+            if point is None or not is_current() or self.doubts_owner:
+                continue
+            render = partial(template.trial, history.names.of(start.index), point, start.initial_point)
+            obstacle = await self._create(experiment, render, template.size)
+            if obstacle != self.obstacle and (obstacle or not self._failed_asks):
+                self.obstacle = obstacle
+                self._wake()
+            if obstacle:
+                return Requeue(back_off=True)
+        return Requeue(after=pause if question and pause > 0 else None)
+
+    async def _owner_lives(self, experiment: Experiment) -> bool:
+        """The garbage collector can be ahead of our cache, and would delete a replacement after it ran."""
+        self.doubts_owner = False
+        try:
+            if not await is_alive(self._client, experiment):
+                self.doubts_owner = True
+        except ApiError:
+            self.doubts_owner = True
+            raise
+        return not self.doubts_owner
+
+    async def _ask(
+        self, experiment: Experiment, journal: Journal, question: Question, ready: ReadyPoints
+    ) -> None:
+        long_wait = asyncio.get_running_loop().call_later(_LONG_WAIT_SECONDS, self._show_long_wait)
+        try:
+            ready.take(question, await self._samplers.ask(journal, question))
+        except SearchError as error:
+            log.warning("search failed; will retry", experiment="/".join(experiment.key), error=error)
+            self._pause_asking(Obstacle(Reason.SEARCH_FAILED, f"No point could be chosen, as {error}"))
+        except Exception as error:
+            self._pause_asking(report_bug(error, EXPERIMENT.kind, experiment.key))
+        else:
+            if self._failed_asks or self.obstacle is _LONG_WAIT:
+                self._failed_asks, self.obstacle = 0, None
+        finally:
+            long_wait.cancel()
+            self._asking = False
+            self._wake()
+
+    def _pause_asking(self, why: Obstacle) -> None:
+        self._failed_asks += 1
+        self._next_ask = time.monotonic() + min(2 ** min(self._failed_asks, 10), _LONGEST_PAUSE)
+        self.obstacle = why
+
+    def _show_long_wait(self) -> None:
+        self.obstacle = self.obstacle or _LONG_WAIT
+        self._wake()
+
+    async def _create(self, experiment: Experiment, render: Callable[[], Json], size: int) -> Obstacle | None:
+        try:
+            manifest = await self._turns.run(experiment.namespace, render, size)
+        except InvalidSpecError as error:
+            return Obstacle(Reason.INVALID_SPEC, str(error))
+        name = manifest["metadata"]["name"]
+        try:
+            raw = await self._client.post(TRIALS, manifest)
+        except ApiError as error:
+            if error.is_about_the_server:
+                raise
+            if error.code != 409:
+                message = f"The server refuses a Trial, which is tried again: {error.message}"
+                return Obstacle(Reason.TRIAL_NOT_CREATED, message)
+            # Most likely our own, whose answer was lost. Its point must be known before the next is chosen.
+            if (existing := await self._client.get(TRIALS, (experiment.namespace, name))) is None:
+                raise
+            raw = existing
+        trial = await self._trials.absorb(raw)
+        if trial.experiment is None or trial.experiment.uid != experiment.uid:
+            message = f"The name {name} is held by a Trial that this Experiment does not own: delete that one"
+            return Obstacle(Reason.TRIAL_NOT_CREATED, message)
+        return None

@@ -1,0 +1,161 @@
+"""When an Experiment ends, and when an edit lets it go on. Pure."""
+
+from typing import NamedTuple
+
+from watcher.api import limits
+from watcher.api.experiment import Experiment, ExperimentSpec
+from watcher.api.reasons import ExperimentReason as Reason
+from watcher.api.reasons import State
+from watcher.experiments.clocks import experiment_clock, trial_clock
+from watcher.experiments.history import History
+from watcher.experiments.result import as_loss
+from watcher.experiments.schedulers.search import is_exhausted
+
+_RESUME = "set resumePolicy to LongRunning"
+
+
+class Ending(NamedTuple):
+    state: str
+    reason: str
+    message: str
+
+
+def budget(spec: ExperimentSpec) -> int:
+    return min(spec.max_trial_count or limits.EXPERIMENT_TRIALS, limits.EXPERIMENT_TRIALS)
+
+
+def cut_off(experiment: Experiment, history: History, now: float) -> str:
+    """The reason of the budget or the order by which running Trials are to be stopped. Empty if none."""
+    spec = experiment.spec
+    if spec.stop:
+        return Reason.STOPPED
+    if (
+        spec.active_deadline_seconds
+        and experiment_clock(experiment, now).seconds >= spec.active_deadline_seconds
+    ):
+        return Reason.DEADLINE_REACHED
+    if spec.max_trial_seconds and trial_clock(history, now).seconds >= spec.max_trial_seconds:
+        return Reason.TRIAL_SECONDS_REACHED
+    if spec.patience and history.results.since_best >= spec.patience:
+        return Reason.PATIENCE_EXHAUSTED
+    return ""
+
+
+def seconds_to_cut_off(experiment: Experiment, history: History, now: float) -> list[float]:
+    """When the budgets in time run out, if nothing else happens."""
+    spec, waits = experiment.spec, []
+    if spec.active_deadline_seconds:
+        waits.append(experiment_clock(experiment, now).seconds_until(spec.active_deadline_seconds))
+    if spec.max_trial_seconds:
+        waits.append(trial_clock(history, now).seconds_until(spec.max_trial_seconds))
+    return [wait for wait in waits if wait is not None]
+
+
+def cut_off_words(spec: ExperimentSpec, reason: str) -> tuple[str, str]:
+    """What has happened, and the edit that undoes it."""
+    words: dict[str, tuple[str, str]] = {
+        Reason.DEADLINE_REACHED: (
+            f"The Experiment has run for its activeDeadlineSeconds, {spec.active_deadline_seconds}",
+            "raise activeDeadlineSeconds",
+        ),
+        Reason.TRIAL_SECONDS_REACHED: (
+            f"The Trials have run for the Experiment's maxTrialSeconds, {spec.max_trial_seconds}",
+            "raise maxTrialSeconds",
+        ),
+        Reason.PATIENCE_EXHAUSTED: (
+            f"The Experiment's patience is used up: {spec.patience} results brought no new best",
+            "raise patience",
+        ),
+    }
+    return words.get(reason, ("The Experiment was stopped through spec.stop", "clear spec.stop"))
+
+
+def after_cut_off(spec: ExperimentSpec, history: History, reason: str) -> Ending:
+    return _by_result(spec, history, reason, *cut_off_words(spec, reason), reason_of_failure=reason)
+
+
+def by_the_trials(experiment: Experiment, history: History) -> Ending | None:
+    """The ending that the Trials' outcomes call for, if any."""
+    spec, outcomes, best = experiment.spec, history.outcomes, history.results.best
+    if history.search is None:
+        return None
+    objective = history.search.objective
+    if objective.goal is not None and best and best.loss <= as_loss(objective, objective.goal):
+        return Ending(State.SUCCEEDED, Reason.GOAL_REACHED, f"The goal of {objective.goal:g} is reached")
+
+    finished, failures = _counts(experiment, history)
+    failed = f"{failures} of {outcomes.total} Trials failed or reported no objective"
+    if spec.max_failed_trial_count is not None:
+        if failures >= max(1, spec.max_failed_trial_count):
+            what = f"{failed}, and maxFailedTrialCount is {spec.max_failed_trial_count}"
+            return _failure(spec, history, Reason.FAILED, what, "raise maxFailedTrialCount")
+    elif not spec.has_budget and not best and failures >= limits.FAILURES_WITHOUT_BUDGET:
+        what = f"{failed}, none has a result, and no budget would end this"
+        return _failure(spec, history, Reason.FAILED, what, "give it a maxTrialCount")
+
+    if outcomes.active:
+        return None
+    if finished >= budget(spec):
+        what = f"{finished} Trials have finished"
+        return _by_result(spec, history, Reason.MAX_TRIALS_REACHED, what, "raise maxTrialCount")
+    if is_exhausted(history):
+        what = f"The search is complete after {finished} Trials"
+        return _by_result(spec, history, Reason.SEARCH_ENDED, what, "add initialPoints or widen the space")
+    return None
+
+
+def standing(experiment: Experiment, history: History, now: float) -> Ending | None:
+    """The ending that the status records, unless an edit has lifted it."""
+    status, spec = experiment.status, experiment.spec
+    if status.ending is None or status.ending.reason == Reason.INVALID_SPEC:
+        return None
+    recorded = Ending(status.ending.type, status.ending.reason, status.ending.message)
+    if experiment.generation == status.observed_generation or not _can_be_lifted(experiment, history):
+        return recorded
+    reason = cut_off(experiment, history, now)
+    current = by_the_trials(experiment, history) or (after_cut_off(spec, history, reason) if reason else None)
+    if spec.resume_policy != "Never":
+        is_other_failure = current is not None and current.state == recorded.state == State.FAILED
+        return current if current is None or is_other_failure else recorded
+    if current is None and _RESUME not in recorded.message:
+        what, dot, rest = recorded.message.partition(". ")
+        return recorded._replace(message=f"{what}. To go on, {_RESUME}{dot}{rest}")
+    return recorded
+
+
+def _can_be_lifted(experiment: Experiment, history: History) -> bool:
+    ending = experiment.status.ending
+    if history.search is None or ending is None or ending.reason == Reason.GOAL_REACHED:
+        return False
+    if experiment.status.internal is not None:
+        return True
+    # Katib has ended it. It also fails an Experiment for causes that we cannot see.
+    return ending.reason == Reason.MAX_TRIALS_REACHED or _counts(experiment, history)[1] > 0
+
+
+def _counts(experiment: Experiment, history: History) -> tuple[int, int]:
+    """Of the finished Trials, and of the failed ones. Katib's counts may include Trials that are gone."""
+    status, outcomes = experiment.status, history.outcomes
+    if status.ending is None or experiment.internal.outcomes:
+        return outcomes.finished, outcomes.failures
+    failures = status.trials_failed + status.trial_metrics_unavailable
+    return max(outcomes.finished, status.trials), max(outcomes.failures, failures)
+
+
+def _by_result(
+    spec: ExperimentSpec,
+    history: History,
+    reason: str,
+    what: str,
+    remedy: str,
+    reason_of_failure: str = Reason.FAILED,
+) -> Ending:
+    if history.results.best:
+        return Ending(State.SUCCEEDED, reason, what)
+    return _failure(spec, history, reason_of_failure, f"{what}, but no Trial has a result", remedy)
+
+
+def _failure(spec: ExperimentSpec, history: History, reason: str, what: str, remedy: str) -> Ending:
+    remedy += f", and {_RESUME}" if spec.resume_policy == "Never" else ""
+    sentences = (what, f"To go on, {remedy}", history.results.last_failure)
+    return Ending(State.FAILED, reason, ". ".join(filter(None, sentences)))

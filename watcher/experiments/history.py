@@ -1,0 +1,204 @@
+"""The one owner of an Experiment's state: a table with a row for each Trial, and indexes on it.
+
+It changes through `upsert` and `remove` alone, at a cost that does not grow with the number of Trials. A
+History that was kept up event by event leads to the same plan as one built from the objects that exist now.
+What must outlive deleted Trials is its `account`, which the Experiment's status stores.
+"""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple, Protocol
+
+from watcher.api.conditions import Obstacle
+from watcher.api.experiment import INTERNAL_VERSION, Experiment, Internal, OptimalTrial
+from watcher.api.trial import Trial
+from watcher.experiments.indexes.coverage import Coverage
+from watcher.experiments.indexes.curves import Medians, Rungs
+from watcher.experiments.indexes.journal import JournalWriter
+from watcher.experiments.indexes.outcomes import Outcomes
+from watcher.experiments.indexes.results import Best, Results
+from watcher.experiments.naming import Names
+from watcher.experiments.result import result_of
+from watcher.experiments.row import Row
+from watcher.experiments.samplers.protocol import Journal
+from watcher.experiments.spec.edits import conflict_with, stored_space
+from watcher.experiments.spec.search import Search
+
+
+class Account(NamedTuple):
+    """What the Experiment's status stores of its History."""
+
+    internal: Internal
+    best: OptimalTrial | None
+
+    @classmethod
+    def of(cls, experiment: Experiment) -> "Account":
+        return cls(experiment.internal, experiment.status.current_optimal_trial)
+
+
+class _Index(Protocol):
+    def add(self, row: Row) -> None: ...
+
+    def discard(self, row: Row) -> None: ...
+
+
+class History:
+    """Build a new one when the spec changes. `search` is None if that is invalid, or nothing is left to do.
+
+    `trials` are the Experiment's own, and those of the Experiments that it warm-starts from.
+    """
+
+    def __init__(
+        self, experiment: Experiment, search: Search | None, trials: Iterable[Trial], account: Account
+    ) -> None:
+        self.names = Names(experiment.name, experiment.origin)
+        self.rows: dict[str, Row] = {}
+        self.outcomes = Outcomes(account.internal)
+        self.results = Results(self._stored_best(account))
+        self.lessons: Counter[bool] = Counter()  # other Experiments' results, by whether they are used
+        self._uid = experiment.uid
+        self._stored = stored = account.internal
+        self._indexes: list[_Index] = [self.outcomes, self.results]
+        self._initial_points: Counter[str] = Counter()  # the keys of those that unfinished Trials have
+        self._finished_initial_points = set(stored.initial_points)
+
+        trials = list(trials)
+        own = [Row(trial, None, None) for trial in trials if self._is_own(trial)]
+        has_trials = bool(self.outcomes.finished or own)
+        are_all_there = sum(row.trial.outcome is not None for row in own) >= self.outcomes.finished
+        points = (row.point for row in own) if are_all_there else None
+        self.conflict: Obstacle | None = (
+            conflict_with(stored, search, points) if search and has_trials else None
+        )
+        self.search = search = None if self.conflict else search
+        self.coverage = _coverage(search, stored if has_trials else Internal(INTERNAL_VERSION))
+        self.medians, self.rungs = _references(search)
+        self._indexes += filter(None, (self.medians, self.rungs))
+        self._writer = search and JournalWriter(
+            Journal(search.setup(self.coverage.stored if self.coverage else ""), experiment.namespace)
+        )
+        # The order in which a search with a parallel count of 1 met them.
+        for row in sorted(map(self._row_of, trials), key=lambda row: (row.counts, row.place)):
+            self._add(row)
+
+    @property
+    def journal(self) -> Journal:
+        assert self._writer is not None
+        return self._writer.journal
+
+    @property
+    def fingerprints(self) -> dict[str, str]:
+        """Of the spec under which the Trials were made."""
+        return self.search.fingerprints if self.search else self._stored.fingerprints
+
+    def account(self) -> Account:
+        search, stored, best = self.search, self._stored, self.results.best
+        outcomes, adopted = self.outcomes.packed()
+        internal = Internal(
+            INTERNAL_VERSION,
+            fingerprints=self.fingerprints,
+            outcomes=outcomes,
+            adopted=adopted,
+            covered=(self.coverage.stored if self.coverage else "") if search else stored.covered,
+            space=search.packed_space if search else stored.space,
+            initial_points=tuple(sorted(self._finished_initial_points)),
+            best_loss=best.loss if best else None,
+            best_time=best.end_order[0] if best else "",
+            finished_seconds=self.outcomes.finished_seconds,
+        )
+        return Account(internal, best.trial if best else None)
+
+    def has_initial_point(self, key: str) -> bool:
+        return key in self._finished_initial_points or self._initial_points[key] > 0
+
+    def upsert(self, trial: Trial) -> None:
+        if old := self.rows.get(trial.name):
+            if old.trial.uid != trial.uid:
+                self.remove(trial.name)
+            else:
+                self._discard(old)
+        self._add(self._row_of(trial))
+
+    def remove(self, name: str) -> None:
+        if row := self.rows.get(name):
+            self._discard(row)
+            if self._writer:
+                self._writer.release(row)
+
+    def _is_own(self, trial: Trial) -> bool:
+        return trial.experiment is not None and trial.experiment.uid == self._uid
+
+    def _row_of(self, trial: Trial) -> Row:
+        if self._is_own(trial):
+            return Row(trial, self.names.index(trial.name), result_of(trial))
+        return Row(trial, None, self.search and result_of(trial, self.search.objective), counts=False)
+
+    def _add(self, row: Row) -> None:
+        if not row.counts:
+            self._add_lesson(row)
+            return
+        trial = row.trial
+        if trial.outcome is None and self.outcomes.has_finished(row):
+            return  # an outcome is never undone, whatever a stale copy says
+        self.rows[row.name] = row
+        for index in self._indexes:
+            index.add(row)
+        if self.coverage:
+            self.coverage.hold(row.name, row.point, finished=trial.outcome is not None)
+        if self._writer:
+            self._writer.add(row)
+        if trial.initial_point and trial.outcome:
+            self._finished_initial_points.add(trial.initial_point)
+        elif trial.initial_point:
+            self._initial_points[trial.initial_point] += 1
+
+    def _add_lesson(self, row: Row) -> None:
+        if row.result is None or self._writer is None:
+            return
+        self.rows[row.name] = row
+        self.lessons[self._can_learn_from(row)] += 1
+        if self._can_learn_from(row):
+            self._writer.add(row)
+
+    def _can_learn_from(self, row: Row) -> bool:
+        return self.search is not None and self.search.sampled_space.contains(row.point)
+
+    def _discard(self, row: Row) -> None:
+        del self.rows[row.name]
+        if not row.counts:
+            self.lessons[self._can_learn_from(row)] -= 1
+            return
+        for index in self._indexes:
+            index.discard(row)
+        if self.coverage:
+            self.coverage.hold(row.name, {})
+        if row.trial.initial_point and not row.trial.outcome:
+            self._initial_points[row.trial.initial_point] -= 1
+
+    def _stored_best(self, account: Account) -> Best | None:
+        stored, best = account
+        if stored.best_loss is None or best is None:
+            return None
+        index = self.names.index(best.best_trial_name)
+        return Best(
+            stored.best_loss, (stored.best_time, -1 if index is None else index, best.best_trial_name), best
+        )
+
+
+def _coverage(search: Search | None, stored: Internal) -> Coverage | None:
+    """None where it cannot be used up: a parameter is continuous, or Hyperband repeats points."""
+    if search is None or search.brackets or not search.space.size:
+        return None
+    if stored.fingerprints.get("parameters") == search.fingerprints["parameters"]:
+        return Coverage(search.space, stored.covered)
+    narrower = stored_space(stored)
+    return Coverage(search.space, stored.covered if narrower else "", narrower)
+
+
+def _references(search: Search | None) -> tuple[Medians | None, Rungs | None]:
+    rule = search and search.stopping
+    if search is None or rule is None:
+        return None, None
+    if rule.name == "asha":
+        return None, Rungs(search.objective, rule.start_step, rule.reduction_factor)
+    return Medians(search.objective, rule.min_trials_required), None

@@ -1,0 +1,92 @@
+"""What early stopping compares a running Trial with."""
+
+import statistics
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator
+
+from watcher.api.objective import Objective
+from watcher.api.reasons import State
+from watcher.api.results import Point as Step
+from watcher.experiments.indexes.ordered import Ordered
+from watcher.experiments.result import as_loss
+from watcher.experiments.row import Curve, EndOrder, Row
+
+_MOST_REFERENCES = 200  # the median is over the latest of them, which keeps its cost flat
+_MOST_MEDIANS = 4096
+
+
+def at_or_before(curve: Curve, step: int) -> Step | None:
+    position = bisect_right(curve, step, key=lambda each: each.step)
+    return curve[position - 1] if position else None
+
+
+def best_loss(objective: Objective, step: Step) -> float:
+    """The best value up to this step."""
+    return step.min if objective.type == "minimize" else -step.max
+
+
+class Medians:
+    """The median, step by step, of the running means of the latest Trials that succeeded."""
+
+    def __init__(self, objective: Objective, required: int) -> None:
+        self._objective = objective
+        self._required = required
+        self._references: Ordered[EndOrder] = Ordered()
+        self._curves: dict[str, Curve] = {}
+        self._known: dict[int, float | None] = {}
+
+    def at(self, step: int) -> float | None:
+        """None while too few Trials have reached this step."""
+        if step not in self._known:
+            if len(self._known) >= _MOST_MEDIANS:
+                self._known.clear()
+            latest = self._references[-max(_MOST_REFERENCES, self._required) :]
+            steps = (at_or_before(self._curves[order[-1]], step) for order in latest)
+            means = [as_loss(self._objective, each.mean) for each in steps if each]
+            self._known[step] = statistics.median(means) if len(means) >= self._required else None
+        return self._known[step]
+
+    def add(self, row: Row) -> None:
+        if row.trial.outcome == State.SUCCEEDED and (curve := row.curve(self._objective)):
+            self._references.add(row.end_order)
+            self._curves[row.name] = curve
+            self._known.clear()
+
+    def discard(self, row: Row) -> None:
+        if self._curves.pop(row.name, None):
+            self._references.discard(row.end_order)
+            self._known.clear()
+
+
+class Rungs:
+    """The best losses of all Trials at steps that grow by a factor, such as 4, 12, 36 and so on."""
+
+    def __init__(self, objective: Objective, first: int, factor: int) -> None:
+        self._objective = objective
+        self._first = first
+        self._factor = factor
+        self._losses: defaultdict[int, Ordered[float]] = defaultdict(Ordered)
+
+    def reached_by(self, curve: Curve) -> Iterator[int]:
+        rung = self._first
+        while curve and rung <= curve[-1].step:
+            yield rung
+            rung *= self._factor
+
+    def losses_at(self, rung: int) -> list[float]:
+        """Best first."""
+        return self._losses.get(rung, Ordered())
+
+    def add(self, row: Row) -> None:
+        for rung, loss in self._entries(row):
+            self._losses[rung].add(loss)
+
+    def discard(self, row: Row) -> None:
+        for rung, loss in self._entries(row):
+            self._losses[rung].discard(loss)
+
+    def _entries(self, row: Row) -> Iterator[tuple[int, float]]:
+        curve = () if row.trial.outcome == State.FAILED else row.curve(self._objective)
+        steps = ((rung, at_or_before(curve, rung)) for rung in self.reached_by(curve))
+        return ((rung, best_loss(self._objective, step)) for rung, step in steps if step)

@@ -1,0 +1,88 @@
+"""The best result, the results since then, and what the Trials without one say."""
+
+import sys
+from bisect import bisect_right
+from collections import Counter
+from typing import NamedTuple
+
+from watcher.api.experiment import OptimalTrial
+from watcher.api.reasons import State
+from watcher.experiments.indexes.ordered import Ordered
+from watcher.experiments.row import EndOrder, Place, Row
+from watcher.results.warnings import about_printing
+
+
+class Best(NamedTuple):
+    """It is stored in the status, and so stays the best when its Trial is deleted."""
+
+    loss: float
+    end_order: EndOrder  # of equal results, the first counts
+    trial: OptimalTrial
+
+
+class Results:
+    def __init__(self, stored: Best | None) -> None:
+        self.best = stored
+        self._ends: Ordered[EndOrder] = Ordered()  # of the Trials with a result
+        self._failures: Ordered[tuple[EndOrder, str]] = Ordered()  # with each one's message
+        self._causes: Counter[tuple[object, ...]] = Counter()
+        self._warnings: Ordered[tuple[Place, str]] = Ordered()
+
+    @property
+    def since_best(self) -> int:
+        """How many results have come after the best one."""
+        return len(self._ends) - bisect_right(self._ends, self.best.end_order) if self.best else 0
+
+    @property
+    def last_failure(self) -> str:
+        """The words of the latest Trial that failed or reported no objective. Empty if there is none."""
+        return "".join(f"Trial {order[-1]}: {message}" for order, message in self._failures[-1:])
+
+    @property
+    def failures_are_alike(self) -> bool:
+        return len(self._causes) == 1
+
+    @property
+    def warning(self) -> str:
+        """What is wrong with the way the jobs report, as the first Trial that shows it says. Often empty."""
+        return "".join(f"{name}: {text}" for (_, name), text in self._warnings[:1])
+
+    def add(self, row: Row) -> None:
+        if warning := _warning(row):
+            self._warnings.add((row.place, warning))
+        if cause := _cause(row):
+            self._failures.add((row.end_order, row.trial.status.conditions[-1].message))
+            self._causes[cause] += 1
+        observation = row.trial.status.observation
+        if row.result is None or observation is None:
+            return
+        self._ends.add(row.end_order)
+        best = self.best
+        is_the_best = best is not None and best.trial.best_trial_name == row.name
+        if best is None or is_the_best or (row.result.loss, row.end_order) < best[:2]:
+            optimal = OptimalTrial(
+                observation, row.name, row.trial.spec.parameter_assignments, row.result.text
+            )
+            self.best = Best(row.result.loss, row.end_order, optimal)
+
+    def discard(self, row: Row) -> None:
+        if warning := _warning(row):
+            self._warnings.discard((row.place, warning))
+        if cause := _cause(row):
+            self._failures.discard((row.end_order, row.trial.status.conditions[-1].message))
+            self._causes -= Counter([cause])
+        if row.result:
+            self._ends.discard(row.end_order)
+
+
+def _warning(row: Row) -> str:
+    objective, progress = row.trial.spec.objective, row.trial.internal.progress
+    return sys.intern(" ".join(about_printing(objective, progress))) if objective and progress else ""
+
+
+def _cause(row: Row) -> tuple[object, ...]:
+    """Equal for Trials that failed alike. Empty if this one has not failed."""
+    if row.trial.outcome not in (State.FAILED, State.METRICS_UNAVAILABLE):
+        return ()
+    failure = row.trial.status.failure
+    return row.trial.status.conditions[-1].reason, failure and (failure.reason, failure.exit_code)

@@ -1,0 +1,47 @@
+"""The points that are ready for Trials which do not exist yet. Losing them costs only a new sample."""
+
+from collections.abc import Sequence
+
+from watcher.experiments.history import History
+from watcher.experiments.row import Row
+from watcher.experiments.samplers.protocol import Question, Record, Wanted
+from watcher.experiments.schedulers import Start
+from watcher.experiments.spec.space import Point
+
+
+class ReadyPoints:
+    """For one search space and algorithm."""
+
+    def __init__(self, fingerprints: dict[str, str]) -> None:
+        self.fingerprints = fingerprints
+        self._points: dict[int, Point] = {}  # by index
+
+    def keep(self, deleted: Row) -> None:
+        """A Trial that is deleted before it has finished returns with the same values."""
+        if deleted.index is not None and deleted.counts and not deleted.trial.outcome:
+            self._points[deleted.index] = deleted.point
+
+    def question(self, history: History, starts: Sequence[Start]) -> Question | None:
+        """What to ask a sampler, so that all `starts` have their points. None if they have."""
+        self._points = {
+            index: point
+            for index, point in self._points.items()
+            if history.outcomes.is_vacant(index) and not (history.coverage and point in history.coverage)
+        }
+        name_of = history.names.of
+        wanted = [
+            Wanted(start.index, name_of(start.index), start.point)
+            for start in starts
+            if self.point_for(history, start) is None
+        ]
+        pending = [Record(name_of(index), point) for index, point in self._points.items()]
+        return Question(wanted, pending) if wanted else None
+
+    def take(self, question: Question, points: Sequence[Point]) -> None:
+        """A sampler may answer only the first of the wanted Trials."""
+        self._points.update((each.index, point) for each, point in zip(question.wanted, points, strict=False))
+
+    def point_for(self, history: History, start: Start) -> Point | None:
+        assert history.search is not None
+        point = self._points.get(start.index, {}) | start.point
+        return point if all(each.name in point for each in history.search.space.parameters) else None

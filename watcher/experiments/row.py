@@ -1,0 +1,78 @@
+"""One Trial, as its Experiment sees it."""
+
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from watcher.api.conditions import Condition, holds
+from watcher.api.objective import Objective
+from watcher.api.reasons import State
+from watcher.api.results import Point as Step
+from watcher.api.trial import Trial
+from watcher.experiments.result import Result
+from watcher.experiments.spec.space import Point
+
+PENDING = State.CREATED  # the state of every Trial that neither runs nor has finished
+
+Curve = tuple[Step, ...]
+Place = tuple[int, str]  # orders Trials as they were made; those that others named come first
+EndOrder = tuple[str, int, str]  # orders Trials as they ended
+
+
+class Row(NamedTuple):
+    trial: Trial
+    index: int | None  # type: ignore[assignment]  # None if someone else, such as Katib, named it
+    result: Result | None
+    counts: bool = True  # False for another Experiment's Trial, which only teaches the sampler
+
+    @property
+    def name(self) -> str:
+        return self.trial.name
+
+    @property
+    def place(self) -> Place:
+        return -1 if self.index is None else self.index, self.name
+
+    @property
+    def end_order(self) -> EndOrder:
+        return self.trial.status.completion_time or "", *self.place
+
+    @property
+    def state(self) -> State:
+        is_running = holds(self.trial.status.conditions, State.RUNNING)
+        return self.trial.outcome or (State.RUNNING if is_running else PENDING)
+
+    @property
+    def point(self) -> Point:
+        return {each.name: each.value for each in self.trial.spec.parameter_assignments}
+
+    @property
+    def wait(self) -> Condition | None:
+        """The condition by which the Trial waits, if it does."""
+        status = self.trial.status
+        last = status.conditions[-1] if status.conditions else None
+        if last and (last.type, last.is_true) in ((State.RUNNING, False), (State.SUSPENDED, True)):
+            return last
+        return None
+
+    @property
+    def has_run(self) -> bool:
+        """False if the Trial has only waited so far, as in a queue or for a node."""
+        status = self.trial.status
+        if status.active_since or status.observation:
+            return True
+        if self.state == State.RUNNING:
+            return self.trial.has_foreign_status  # else its clock is stopped, and it has reported nothing
+        return status.active_seconds > 0
+
+    def curve(self, objective: Objective) -> Curve:
+        """The objective's finished steps. They count from 1, unless the objective names a counter."""
+        progress, name = self.trial.internal.progress, objective.objective_metric_name
+        if progress is None:
+            return ()
+        curve = progress.history.get(name, ())
+        if self.trial.outcome is None and progress.series_of(name).is_revised:
+            curve = curve[:-1]  # that step is still under way
+        if objective.step_metric_name or not (curve and curve[-1].count):
+            return curve
+        return tuple(replace(step, step=step.ordinal, count=0) for step in curve)

@@ -1,0 +1,56 @@
+"""Chooses where an Experiment's points are sampled: in a sampler process, or in a thread of this one.
+
+The algorithms that learn nothing are cheap and bounded, so they need no process, and wait for none.
+"""
+
+import os
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
+
+from watcher.api import limits
+from watcher.experiments.samplers.pool import ONE_THREAD, SamplerPool, SearchError
+from watcher.experiments.samplers.protocol import Journal, Question, Request
+from watcher.experiments.samplers.worker import answer, explain
+from watcher.experiments.spec.space import Point
+from watcher.kube.turns import Turns
+
+if TYPE_CHECKING:
+    from watcher.experiments.samplers.engine import Engine
+
+_CHEAP = frozenset({"random", "grid", "sobol", "hyperband"})
+
+
+@dataclass
+class _CheapSearch:
+    engines: dict[int, "Engine"] = field(default_factory=dict)  # its one engine, as `answer` wants it
+    told: int = 0  # how many of the journal's records that has had
+
+
+class Samplers:
+    def __init__(self) -> None:
+        self._pool = SamplerPool()
+        self._turns = Turns()
+        self._cheap: WeakKeyDictionary[Journal, _CheapSearch] = WeakKeyDictionary()
+        os.environ.update(ONE_THREAD)  # or NumPy, once imported, would start a thread for each core
+
+    async def ask(self, journal: Journal, question: Question) -> list[Point]:
+        """Points for the first of the wanted Trials; at least one. Raises SearchError."""
+        if journal.setup.algorithm not in _CHEAP:
+            return await self._pool.ask(journal, question)
+        search = self._cheap.pop(journal, None) or _CheapSearch()
+        setup = None if search.engines else journal.setup
+        request = Request(journal.id, setup, journal.records[search.told :], question, {journal.id})
+        search.told = len(journal.records)
+        try:
+            reply = await self._turns.run_in_thread(
+                journal.namespace, partial(answer, request, search.engines)
+            )
+        except ModuleNotFoundError as error:
+            raise SearchError(explain(error, limits.SEARCH_BYTES)) from None
+        self._cheap[journal] = search  # only after a success, so that a failure starts afresh
+        return reply.points
+
+    async def close(self) -> None:
+        await self._pool.close()

@@ -1,0 +1,67 @@
+"""What the controller and a sampler say to each other. To a sampler process, each is one line of JSON."""
+
+import itertools
+from dataclasses import dataclass, field
+from typing import Any
+
+from msgspec import Struct
+
+from watcher.api.experiment import ParameterSpec
+from watcher.experiments.spec.space import Point
+
+_ids = itertools.count()
+
+
+class Setup(Struct, frozen=True):
+    algorithm: str
+    settings: dict[str, Any]
+    parameters: tuple[ParameterSpec, ...]
+    seed: int
+    parallel: int = 1
+    covered: str = ""  # see Coverage.stored
+
+
+class Record(Struct, frozen=True, array_like=True, gc=False):
+    """What is known of one Trial, or of a point that is ready for it. With no point, it is gone."""
+
+    name: str
+    point: Point
+    finished: bool = False
+    losses: tuple[float, ...] = ()  # empty without a result
+    seconds: float = 1
+    has_failed: bool = False  # by itself, so its values may be to blame
+    is_own: bool = True  # another Experiment's point is learnt from, but may be chosen again
+
+
+@dataclass(eq=False)
+class Journal:
+    """All that a sampler needs to know of one search. Each process is sent the part that it lacks."""
+
+    setup: Setup
+    namespace: str = ""
+    records: list[Record] = field(default_factory=list)
+    id: int = field(default_factory=lambda: next(_ids))
+
+
+class Wanted(Struct, frozen=True, array_like=True):
+    index: int
+    name: str
+    fixed: Point = {}  # the values that are not to be sampled
+
+
+class Question(Struct, frozen=True):
+    wanted: list[Wanted]
+    pending: list[Record] = []  # points that are ready for Trials which do not exist yet
+
+
+class Request(Struct, frozen=True):
+    search: int
+    setup: Setup | None  # only if this process does not know the search yet
+    records: list[Record]  # only those that it has not had
+    question: Question
+    alive: set[int]  # the process forgets all other searches
+
+
+class Reply(Struct, frozen=True):
+    points: list[Point] = []  # for the first of the wanted Trials; at least one, unless there is an error
+    error: str = ""

@@ -1,0 +1,24 @@
+"""`sobol`, on SciPy."""
+
+from collections.abc import Iterator
+
+from watcher.experiments.samplers.base import Sampler, Units
+from watcher.experiments.samplers.protocol import Setup
+from watcher.experiments.spec.space import Space
+
+
+class SobolSampler(Sampler):
+    """The engine of Optuna's QMCSampler, used directly since that one cannot go to a given index."""
+
+    def __init__(self, setup: Setup, space: Space) -> None:
+        from scipy.stats import qmc
+
+        super().__init__(setup, space)
+        self._engine = qmc.Sobol(len(space.parameters), seed=self.seed("sobol"))
+
+    def candidates(self, index: int, running: list[Units]) -> Iterator[Units]:
+        if index < self._engine.num_generated:
+            self._engine.reset()
+        if skipped := index - self._engine.num_generated:
+            self._engine.fast_forward(skipped)
+        yield list(self._engine.random(1)[0])

@@ -1,0 +1,94 @@
+"""The sampler process. It answers requests on its standard input, and exits when that closes."""
+
+import contextlib
+import importlib
+import os
+import queue
+import resource
+import sys
+import threading
+import time
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
+
+import msgspec
+
+from watcher.experiments.samplers.protocol import Reply, Request
+
+if TYPE_CHECKING:
+    from watcher.experiments.samplers.engine import Engine
+
+_TURN_SECONDS = 0.5  # then the points so far go back, and other Experiments get a turn
+
+
+def answer(request: Request, engines: dict[int, "Engine"]) -> Reply:
+    from watcher.experiments.samplers.engine import Engine
+
+    for search in engines.keys() - request.alive:
+        del engines[search]
+    if request.setup:
+        engines[request.search] = Engine(request.setup)
+    engine = engines[request.search]
+    for record in (*request.records, *request.question.pending):
+        engine.tell(record)
+    deadline = time.monotonic() + _TURN_SECONDS
+    points = []
+    for wanted in request.question.wanted:
+        points.append(engine.ask(wanted))
+        if time.monotonic() > deadline:
+            break
+    return Reply(points)
+
+
+def explain(error: Exception, memory_bytes: int) -> str:
+    if isinstance(error, ModuleNotFoundError):
+        return (
+            f"the library {error.name} is not installed: install the extra `search`, as the image does, "
+            "or choose another algorithm"
+        )
+    if isinstance(error, MemoryError):
+        return f"the sampler needs more than {memory_bytes >> 20} MiB: search fewer parameters or choices"
+    return f"the sampler raised {type(error).__name__}: {error}; try other settings or another algorithm"
+
+
+def _confine(memory_bytes: int) -> None:
+    os.nice(5)  # reconciling goes first
+    with contextlib.suppress(ValueError, OSError):  # a tighter limit is in force already
+        resource.setrlimit(resource.RLIMIT_DATA, (memory_bytes, memory_bytes))
+    with contextlib.suppress(OSError):  # when the container runs short, this process goes first
+        Path("/proc/self/oom_score_adj").write_text("1000")
+
+
+def _listen(lines: queue.SimpleQueue[bytes]) -> NoReturn:
+    """In a thread of its own, so that the parent's death ends even a sampler that is busy."""
+    try:
+        for line in sys.stdin.buffer:
+            lines.put(line)
+    finally:
+        os._exit(0)
+
+
+def main(memory_bytes: int) -> NoReturn:
+    replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a library that prints must not garble a reply
+    warnings.simplefilter("ignore")
+    lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(lines,), daemon=True).start()
+    _confine(memory_bytes)
+    with contextlib.suppress(ImportError, MemoryError):  # an ask will meet that again, and report it
+        importlib.import_module("watcher.experiments.samplers.tpe")  # now, in case this process is a spare
+    engines: dict[int, Engine] = {}
+    while True:
+        request = msgspec.json.decode(lines.get(), type=Request)
+        try:
+            reply = answer(request, engines)
+        except Exception as error:
+            engines.pop(request.search, None)
+            reply = Reply(error=explain(error, memory_bytes))
+        replies.write(msgspec.json.encode(reply) + b"\n")
+        replies.flush()
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]))

@@ -1,0 +1,48 @@
+"""Fills Hyperband's rungs: the first of a bracket with new points, the others with the best from below."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+
+from watcher.experiments.history import History
+from watcher.experiments.row import Row
+from watcher.experiments.schedulers import Places, Start
+from watcher.experiments.schedulers.search import pending_initial_points
+from watcher.experiments.spec.brackets import Brackets, Rung
+from watcher.experiments.spec.space import Point
+
+
+def hyperband(history: History, places: Places) -> list[Start]:
+    assert history.search is not None and history.search.brackets is not None
+    end = places.budget - history.outcomes.adopted
+    return list(islice(_starts(history, history.search.brackets, end), places.free))
+
+
+def _starts(history: History, brackets: Brackets, end: int) -> Iterator[Start]:
+    initial = iter(pending_initial_points(history))
+    for rung in brackets.rungs:
+        if rung.below and not history.outcomes.all_finished(rung.below):
+            continue
+        promotable = _promotable(history, brackets.resource, rung)
+        for index in history.outcomes.vacant(rung.indexes.start, min(rung.indexes.stop, end)):
+            # Where too few Trials have a result, a new point takes the place.
+            key, point = next(promotable, None) or next(initial, ("", {}))
+            yield Start(index, {**point, brackets.resource: str(rung.budget)}, key)
+
+
+def _promotable(history: History, resource: str, rung: Rung) -> Iterator[tuple[str, Point]]:
+    """The points of the rung below, best first, less those that are in this rung already."""
+
+    def configuration(row: Row) -> tuple[tuple[str, str], ...]:
+        return tuple(item for item in row.point.items() if item[0] != resource)
+
+    scored = [(row.result.loss, row.place, row) for row in _rows(history, rung.below) if row.result]
+    promoted = Counter(map(configuration, _rows(history, rung.indexes))) if scored else Counter()
+    for *_, row in sorted(scored):
+        promoted[configuration(row)] -= 1
+        if promoted[configuration(row)] < 0:
+            yield "", dict(configuration(row))
+
+
+def _rows(history: History, indexes: range) -> Iterator[Row]:
+    return filter(None, (history.rows.get(history.names.of(index)) for index in indexes))

@@ -1,0 +1,72 @@
+"""Whether an edit of the spec has made the Trials so far incomparable with those to come."""
+
+from collections.abc import Iterable
+
+import msgspec
+
+from watcher.api.conditions import Obstacle
+from watcher.api.errors import InvalidSpecError
+from watcher.api.experiment import Internal, ParameterSpec
+from watcher.api.packing import unpack
+from watcher.api.reasons import ExperimentReason as Reason
+from watcher.experiments.spec.parameters import read_space
+from watcher.experiments.spec.search import Search
+from watcher.experiments.spec.space import Choice, Parameter, Point, Range, Space
+
+
+def conflict_with(stored: Internal, search: Search, points: Iterable[Point] | None) -> Obstacle | None:
+    """None if the search is the same as before, or only its space is wider.
+
+    `points` are those of all Trials so far, or None if a finished one was deleted.
+    """
+    changed = [name for name, now in search.fingerprints.items() if stored.fingerprints.get(name, now) != now]
+    if "parameters" in changed and _is_wider(search, stored_space(stored), points):
+        changed.remove("parameters")
+    if not changed:
+        return None
+    only_wider = (
+        " A space may only get wider, and must keep all its values." if "parameters" in changed else ""
+    )
+    return Obstacle(
+        Reason.SPEC_CHANGED,
+        f"{' and '.join(f'spec.{name}' for name in changed)} changed after Trials were made, so no more are."
+        f"{only_wider} Undo the edit, or apply the new spec under another name, "
+        "with warmStart to keep the results",
+    )
+
+
+def stored_space(stored: Internal) -> Space | None:
+    """The space of the Trials so far. None if it was too large to store, or an older release made them."""
+    try:
+        return read_space(msgspec.json.decode(unpack(stored.space), type=tuple[ParameterSpec, ...]))
+    except (msgspec.DecodeError, InvalidSpecError):
+        return None
+
+
+def _is_wider(search: Search, old: Space | None, points: Iterable[Point] | None) -> bool:
+    """Where the old space is not known, it is enough that the new one has every point so far."""
+    if old is None:
+        names = {each.name for each in search.space.parameters}
+        return points is not None and all(
+            each.keys() == names and search.sampled_space.contains(each) for each in points
+        )
+    new = search.space
+    by_name = {each.name: each for each in new.parameters}
+    if by_name.keys() != {each.name for each in old.parameters}:
+        return False
+    return all(_has_all_values_of(by_name[each.name], each) for each in old.parameters)
+
+
+def _has_all_values_of(new: Parameter, old: Parameter) -> bool:
+    if isinstance(old, Choice) and isinstance(new, Choice):
+        return set(old.values) <= set(new.values)
+    if not (isinstance(old, Range) and isinstance(new, Range)):
+        return False
+    if (old.integer, old.log, old.normal) != (new.integer, new.log, new.normal):
+        return False
+    if old.low < new.low or old.high > new.high:
+        return False
+    if new.step is None:
+        return True
+    has_steps = old.size == 1 or (old.step is not None and old.step % new.step == 0)
+    return has_steps and (old.low - new.low) % new.step == 0

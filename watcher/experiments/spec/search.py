@@ -1,0 +1,182 @@
+"""The search that an Experiment's spec describes: all of the spec but the job's manifest."""
+
+import hashlib
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from watcher.api import limits
+from watcher.api.errors import InvalidSpecError
+from watcher.api.experiment import (
+    DEFAULT_PARALLEL_TRIALS,
+    Experiment,
+    ExperimentSpec,
+    ParameterSpec,
+    TrialTemplate,
+)
+from watcher.api.meta import DNS_LABEL, DNS_SUBDOMAIN
+from watcher.api.model import NULL
+from watcher.api.objective import MetricStrategy, Objective
+from watcher.api.packing import pack
+from watcher.api.rules import check_rule
+from watcher.api.text import did_you_mean, quoted
+from watcher.experiments.samplers.protocol import Setup
+from watcher.experiments.spec.algorithms import (
+    Algorithm,
+    StoppingRule,
+    check_fit,
+    read_algorithm,
+    read_stopping,
+)
+from watcher.experiments.spec.brackets import Brackets
+from watcher.experiments.spec.initial_points import read_initial_points
+from watcher.experiments.spec.parameters import read_space
+from watcher.experiments.spec.problems import Problem
+from watcher.experiments.spec.space import Point, Space
+from watcher.results import check_collector
+from watcher.results.parsing.formats import checked_names
+
+
+class Search(NamedTuple):
+    objective: Objective  # with a strategy for every metric
+    space: Space
+    sampled_space: Space  # without Hyperband's resource
+    sampled_parameters: tuple[ParameterSpec, ...]
+    algorithm: Algorithm
+    seed: int
+    parallel: int
+    brackets: Brackets | None  # Hyperband's
+    stopping: StoppingRule | None
+    initial_points: dict[str, Point]
+    warm_start: tuple[str, ...]  # the names of the Experiments to learn from
+    template: TrialTemplate
+    fingerprints: dict[str, str]  # of what the fields mean, so that another spelling is no edit
+    packed_space: str  # empty if it is too large to store
+
+    def setup(self, covered: str) -> Setup:
+        return Setup(*self.algorithm, self.sampled_parameters, self.seed, self.parallel, covered)
+
+
+def read_search(experiment: Experiment, has_trials: bool, warnings: list[Problem]) -> Search:
+    """Raises InvalidSpecError, and adds to `warnings`. Use it through `prepare`."""
+    spec = experiment.spec
+    algorithm = read_algorithm(spec.algorithm, warnings)
+    if spec.nas_config is not None:
+        raise InvalidSpecError(
+            "spec.nasConfig is not supported, as enas and darts are not: describe the architecture in "
+            "spec.parameters"
+        )
+    if not has_trials:
+        _check_budgets(spec)
+    objective = _read_objective(spec.objective, warnings)
+    check_collector(objective, spec.metrics_collector_spec, "spec.metricsCollectorSpec")
+    space = read_space(spec.parameters)
+    check_fit(algorithm, space)
+    brackets = Brackets(algorithm) if algorithm.name == "hyperband" else None
+    resource = brackets and brackets.resource
+    sampled_space = Space(tuple(each for each in space.parameters if each.name != resource))
+    own_seed = int.from_bytes(hashlib.sha256(experiment.origin.encode()).digest()[:4])
+    packed_space = pack(msgspec.json.encode(spec.parameters))
+    return Search(
+        objective=objective,
+        space=space,
+        sampled_space=sampled_space,
+        sampled_parameters=tuple(each for each in spec.parameters if each.name != resource),
+        algorithm=algorithm,
+        seed=algorithm.settings.get("random_state", own_seed),
+        parallel=spec.parallel_trial_count,
+        brackets=brackets,
+        stopping=read_stopping(spec.early_stopping),
+        initial_points=read_initial_points(spec.initial_points, sampled_space),
+        warm_start=_read_warm_start(experiment),
+        packed_space=packed_space if len(packed_space) <= limits.STORED_SPACE_BYTES else "",
+        template=_check_template_settings(spec.trial_template),
+        fingerprints={
+            "objective": _fingerprint(
+                objective.type,
+                objective.goal,
+                [(entry.name, entry.value) for entry in objective.metric_strategies],
+                *filter(None, [objective.step_metric_name]),
+            ),
+            "parameters": _fingerprint(*(parameter.meaning for parameter in space.parameters)),
+            "algorithm": _fingerprint(algorithm.name, sorted(algorithm.settings.items())),
+        },
+    )
+
+
+def _fingerprint(*plain_values: object) -> str:
+    """Fingerprints are stored, so what goes into them can never change."""
+    return hashlib.blake2b(ascii(plain_values).encode(), digest_size=8).hexdigest()
+
+
+def _check_budgets(spec: ExperimentSpec) -> None:
+    most = spec.max_trial_count
+    if most is None:
+        return
+    # The CRD fills in the default, which cannot be the author's mistake.
+    if spec.parallel_trial_count > max(most, DEFAULT_PARALLEL_TRIALS):
+        raise InvalidSpecError(
+            f"spec.parallelTrialCount {spec.parallel_trial_count} is above maxTrialCount {most}: lower it"
+        )
+    if (spec.max_failed_trial_count or 0) > most:
+        raise InvalidSpecError(
+            f"spec.maxFailedTrialCount {spec.max_failed_trial_count} is above maxTrialCount {most}: lower it"
+        )
+
+
+def _read_warm_start(experiment: Experiment) -> tuple[str, ...]:
+    path, given = "spec.warmStart.experiments", experiment.spec.warm_start
+    names = tuple(dict.fromkeys(given.experiments)) if given else ()
+    if len(names) > limits.WARM_START_SOURCES:
+        raise InvalidSpecError(
+            f"{path} has {len(names)} names and the limit is {limits.WARM_START_SOURCES}: list fewer"
+        )
+    for name in names:
+        if name == experiment.name or len(name) > 253 or not DNS_SUBDOMAIN.fullmatch(name):
+            raise InvalidSpecError(f"{path} has {quoted(name)}: name another Experiment of this namespace")
+    return names
+
+
+def _read_objective(objective: Objective | None, warnings: list[Problem]) -> Objective:
+    if objective is None:
+        raise InvalidSpecError("spec.objective is missing: give its type and objectiveMetricName")
+    name = objective.objective_metric_name
+    if not name:
+        raise InvalidSpecError("spec.objective.objectiveMetricName is empty: name the metric to optimize")
+    if name in objective.additional_metric_names:
+        raise InvalidSpecError(
+            f"spec.objective.additionalMetricNames repeats the objective {quoted(name)}: remove it there"
+        )
+    names = dict.fromkeys(checked_names(objective))
+    for number, strategy in enumerate(objective.metric_strategies):
+        if strategy.name not in names:
+            warnings.append(
+                Problem.at(
+                    f"spec.objective.metricStrategies[{number}].name",
+                    f"{quoted(strategy.name)}{did_you_mean(strategy.name, names)} is not a declared "
+                    "metric, so the entry is ignored: add it to additionalMetricNames, or remove the entry",
+                )
+            )
+    strategies = tuple(MetricStrategy(metric, objective.strategy(metric)) for metric in names)
+    return replace(objective, metric_strategies=strategies)
+
+
+def _check_template_settings(template: TrialTemplate | None) -> TrialTemplate:
+    path = "spec.trialTemplate"
+    if template is None:
+        raise InvalidSpecError(f"{path} is missing: give the job's manifest in its trialSpec")
+    if (template.trial_spec == NULL) == (template.config_map is None):
+        raise InvalidSpecError(f"{path} needs exactly one of trialSpec and configMap")
+    if source := template.config_map:
+        if not DNS_SUBDOMAIN.fullmatch(source.config_map_name):
+            raise InvalidSpecError(f"{path}.configMap.configMapName must be the name of a ConfigMap")
+        if not DNS_LABEL.fullmatch(source.config_map_namespace):
+            raise InvalidSpecError(f"{path}.configMap.configMapNamespace must be the name of a namespace")
+        if not source.template_path:
+            raise InvalidSpecError(f"{path}.configMap.templatePath is missing: give the key of the template")
+    if template.success_condition:
+        check_rule(template.success_condition, f"{path}.successCondition")
+    if template.failure_condition:
+        check_rule(template.failure_condition, f"{path}.failureCondition")
+    return template

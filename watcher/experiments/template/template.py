@@ -1,0 +1,302 @@
+"""An Experiment's job template: checked once against the search space, then rendered for each Trial."""
+
+import hashlib
+import pickle
+import re
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from watcher.api import labels, limits
+from watcher.api.collectors import PUSH, collector_kind
+from watcher.api.errors import InvalidSpecError
+from watcher.api.experiment import Experiment
+from watcher.api.meta import EXPERIMENT, TRIAL, GroupKind, controlled_by
+from watcher.api.model import NULL, Json, decode
+from watcher.api.objective import Collector, MetricsCollector
+from watcher.api.template import kind_of, parse_template
+from watcher.api.text import did_you_mean, quoted
+from watcher.api.trial import Assignment, Trial, TrialSpec, read_trial
+from watcher.config.schema import Config
+from watcher.experiments.naming import Names
+from watcher.experiments.spec.problems import Problem
+from watcher.experiments.spec.search import Search
+from watcher.experiments.spec.space import Point
+from watcher.experiments.template import placeholders, shell
+from watcher.experiments.template.placeholders import OPENING, Use
+from watcher.experiments.template.yaml_text import parse_yaml_template
+from watcher.kinds.primary import check_primary_container
+from watcher.kinds.profiles import profile_of
+from watcher.trials.manifest import job_manifest, member_manifest
+from watcher.trials.names import group_name, label_value, member_name, plainest_name
+from watcher.trials.sidecar import Primary, check_relay
+from watcher.trials.validation import check_trial
+
+_PARAMETERS = "spec.trialTemplate.trialParameters"
+_METADATA = re.compile(r"\$\{trialSpec\.(?:(Name|Namespace|Kind|APIVersion)|(Labels|Annotations)\[(.+)\])\}")
+_EXAMPLE_NAME = "example-trial"
+_LONGEST_NUMBER = 24
+_STAND_IN_UID = "00000000-0000-0000-0000-000000000000"
+
+
+class Template:
+    """Raises InvalidSpecError. `text` is the ConfigMap's entry, if the Experiment names one."""
+
+    def __init__(
+        self,
+        experiment: Experiment,
+        search: Search,
+        config: Config,
+        text: str | None = None,
+        annotation_of: Callable[[GroupKind], str] = lambda _: "",
+    ) -> None:
+        self._experiment = experiment
+        self._search = search
+        self._settings = settings = search.template
+        if text is None:
+            self.path = "spec.trialTemplate.trialSpec"
+            tree: Any = decode(settings.trial_spec, Any)
+        else:
+            self.path = "spec.trialTemplate.configMap"
+            tree = parse_yaml_template(text, self.path)
+        encoded = msgspec.json.encode(tree, enc_hook=str)
+        self._check_head(tree, encoded)
+        self.kind = kind_of(encoded, self.path)
+        self._metadata = parse_template(encoded, experiment.namespace, self.path)["metadata"]
+        self._kind_profile = profile_of(self.kind, config, annotation_of(self.kind.group_kind))
+        self._profile = self._kind_profile.for_manifest(tree)
+        self.warnings: list[Problem] = []
+        uses = list(placeholders.uses_in(tree, self.path))
+        self._references = self._read_references(uses)
+        self._check_uses(uses, len(encoded))
+        handed_on = (replace(settings, trial_spec=NULL), experiment.spec.metrics_collector_spec)
+        self.fingerprint = hashlib.blake2b(
+            encoded + msgspec.json.encode(handed_on), digest_size=8
+        ).hexdigest()
+        self._pickled_tree = pickle.dumps(tree)  # a tenth of its size as objects
+        example_job = self.example_job
+        self.size = len(msgspec.json.encode(example_job))  # of a job, roughly
+        check_primary_container(
+            settings.primary_container_name,
+            example_job,
+            self._profile,
+            "spec.trialTemplate.primaryContainerName",
+        )
+        primary = Primary(settings.primary_container_name, settings.primary_pod_labels)
+        collector = experiment.spec.metrics_collector_spec
+        check_relay(collector, example_job, self._profile, primary, "spec.metricsCollectorSpec")
+        if not settings.wrap_in_shell and collector_kind(collector) != PUSH:  # Katib leaves those alone too
+            self.warnings += shell.warnings(tree, self._profile, settings.primary_container_name, self.path)
+        try:
+            check_trial(self.example_trial(), self._kind_profile)
+        except InvalidSpecError as error:
+            raise InvalidSpecError(f"spec.trialTemplate makes Trials that fail: {error}") from None
+
+    @property
+    def example_point(self) -> Point:
+        point, brackets = self._search.space.example, self._search.brackets
+        return point | {brackets.resource: str(brackets.rungs[0].budget)} if brackets else point
+
+    def example_trial(self) -> Trial:
+        """The first Trial as the server might hand it back, with a value in the middle of each range."""
+        manifest = self.trial(Names(self._experiment.name, self._experiment.origin).of(0), self.example_point)
+        manifest["metadata"]["uid"] = _STAND_IN_UID
+        return read_trial(msgspec.json.encode(manifest))
+
+    def job_for_dry_run(self) -> Json:
+        """That Trial's job, without its sidecar and without an owner, since none exists."""
+        trial, profile = self.example_trial(), self._kind_profile
+        if group := trial.spec.pod_group:
+            name = group_name(trial, 1)
+            job = member_manifest(trial, profile, name, group.size, 0, member_name(name, 0, 0))
+        else:
+            job = job_manifest(trial, profile, plainest_name(trial, 1))
+        del job["metadata"]["ownerReferences"]
+        return job
+
+    @property
+    def example_job(self) -> Json:
+        return self.job(_EXAMPLE_NAME, self.example_point)
+
+    def job(self, trial_name: str, point: Point) -> Json:
+        job: Json = placeholders.substitute(pickle.loads(self._pickled_tree), self._values(trial_name, point))
+        job["metadata"] = {
+            **(job.get("metadata") or {}),
+            "name": trial_name,
+            "namespace": self._experiment.namespace,
+        }
+        if self._settings.wrap_in_shell:
+            shell.wrap_in_shell(job, self._profile, self._settings.primary_container_name)
+        return job
+
+    def trial(self, name: str, point: Point, initial_point: str = "") -> Json:
+        """The manifest of a Trial. What the author left unset stays so, for the kind's profile to supply."""
+        experiment, settings = self._experiment, self._settings
+        collector = experiment.spec.metrics_collector_spec or MetricsCollector()
+        # The default kind stays unwritten: where Katib's SDK reads StdOut, it asks for a sidecar's log.
+        # The encoder omits only the very object that is the default, not an equal one that was decoded.
+        kind = Collector() if collector.collector in (None, Collector()) else collector.collector
+        spec = TrialSpec(
+            run_spec=msgspec.Raw(msgspec.json.encode(self.job(name, point))),
+            success_condition=settings.success_condition,
+            failure_condition=settings.failure_condition,
+            retain_run=settings.retain,
+            retain_on_failure=settings.retain_on_failure,
+            objective=self._search.objective,
+            parameter_assignments=tuple(Assignment(*each) for each in point.items()),
+            metrics_collector=MetricsCollector(kind, collector.source),
+            primary_pod_labels=settings.primary_pod_labels,
+            primary_container_name=settings.primary_container_name,
+            active_deadline_seconds=settings.active_deadline_seconds,
+            on_deadline=settings.on_deadline,
+            retry_limit=settings.retry_limit,
+            pod_group=settings.pod_group,
+        )
+        inherited = {
+            key: text for key, text in experiment.labels.items() if not key.startswith(labels.PREFIX)
+        }
+        ours = {labels.KATIB_EXPERIMENT: label_value(experiment.name), labels.TEMPLATE: self.fingerprint}
+        ours |= {labels.INITIAL_POINT: initial_point} if initial_point else {}
+        return {
+            "apiVersion": TRIAL.api_version,
+            "kind": TRIAL.kind,
+            "metadata": {
+                "name": name,
+                "namespace": experiment.namespace,
+                "labels": inherited | ours,
+                "ownerReferences": [controlled_by(EXPERIMENT, experiment)],
+            },
+            "spec": msgspec.json.decode(msgspec.json.encode(spec)),
+        }
+
+    def _values(self, trial_name: str, point: Point) -> dict[str, str]:
+        known = {
+            **point,
+            "${trialSpec.Name}": trial_name,
+            "${trialSpec.Namespace}": self._experiment.namespace,
+            "${trialSpec.Kind}": self.kind.kind,
+            "${trialSpec.APIVersion}": self.kind.api_version,
+        }
+        direct = {
+            name: known[reference] for name, reference in self._references.items() if reference in known
+        }
+        return direct | {
+            name: placeholders.fill_text(self._metadata_value(reference) or "", direct)
+            for name, reference in self._references.items()
+            if reference not in known
+        }
+
+    def _metadata_value(self, reference: str) -> str | None:
+        """The label or annotation of the template that a reference names."""
+        found = _METADATA.fullmatch(reference)
+        return self._metadata[found[2].lower()].get(found[3]) if found and found[2] else None
+
+    def _check_head(self, tree: Any, encoded: bytes) -> None:
+        if not isinstance(tree, dict):
+            kind_of(encoded, self.path)
+        for field in ("apiVersion", "kind"):
+            if OPENING in str(tree.get(field)):
+                raise InvalidSpecError(f"{self.path}.{field} has a placeholder: an Experiment runs one kind")
+        metadata = tree.get("metadata")
+        metadata = metadata if isinstance(metadata, dict) else {}
+        for field in ("name", "namespace"):
+            if metadata.get(field):
+                raise InvalidSpecError(f"{self.path}.metadata.{field} is set for each Trial: remove it")
+        for key in (*tree, *metadata):
+            if OPENING in key:
+                raise InvalidSpecError(
+                    f"{self.path} has a placeholder in the key {quoted(key)}: spell it out"
+                )
+
+    def _read_references(self, uses: list[Use]) -> dict[str, str]:
+        """What each placeholder stands for. One that is not declared names a parameter."""
+        searched = dict.fromkeys(parameter.name for parameter in self._search.space.parameters)
+        references: dict[str, str] = {}
+        referenced: set[str] = set()
+        for number, entry in enumerate(self._settings.trial_parameters):
+            path, reference = f"{_PARAMETERS}[{number}]", entry.reference
+            if not entry.name or set(entry.name) & set("{}|"):
+                raise InvalidSpecError(f"{path}.name must be given, and be free of braces and |")
+            if entry.name in references:
+                raise InvalidSpecError(f"{path}.name {quoted(entry.name)} is used twice: rename one")
+            if reference in referenced:
+                raise InvalidSpecError(
+                    f"{path}.reference {quoted(reference)} is used twice: repeat the placeholder instead"
+                )
+            found = _METADATA.fullmatch(reference)
+            if not found and reference not in searched:
+                raise InvalidSpecError(
+                    f"{path}.reference is {quoted(reference)}{did_you_mean(reference, searched)}: "
+                    "name one of spec.parameters, or metadata such as ${trialSpec.Name}"
+                )
+            if found and found[2] and self._metadata_value(reference) is None:
+                raise InvalidSpecError(
+                    f"{path}.reference {quoted(reference)} is not in the template's metadata: add it there"
+                )
+            references[entry.name] = reference
+            referenced.add(reference)
+        implied = {use.name: use.name for use in uses if use.name in searched and use.name not in references}
+        for number, name in enumerate(searched):
+            if name not in referenced and name not in implied:
+                words = (
+                    f"{quoted(name)} is in no placeholder, so a job gets it only as the variable "
+                    f"{labels.PARAMETER_VARIABLE}{name[:100]}: read that, or write "
+                    f"{OPENING}{name[:100]}}} in the template"
+                )
+                self.warnings.append(Problem.at(f"spec.parameters[{number}]", words))
+        return references | implied
+
+    def _check_uses(self, uses: list[Use], size: int) -> None:
+        known = [*self._references, *(parameter.name for parameter in self._search.space.parameters)]
+        for use in uses:
+            if use.name not in self._references:
+                raise InvalidSpecError(
+                    f"{use.path} uses {quoted(use.name)}{did_you_mean(use.name, known)}, "
+                    f"which is not declared: name a parameter, or add it to {_PARAMETERS}"
+                )
+        used = {use.name for use in uses}
+        for number, name in enumerate(self._references):
+            if name not in used:
+                raise InvalidSpecError(
+                    f"{_PARAMETERS}[{number}] {quoted(name)} is not in the template: "
+                    f"write {OPENING}{name}}} there, or remove the entry"
+                )
+
+        examples = self._examples()
+        for use in {use._replace(path=""): use for use in uses}.values():
+            _check_cast(use, examples[use.name])
+        longest = {name: max(_LONGEST_NUMBER, *map(len, values)) for name, values in examples.items()}
+        for name, reference in self._references.items():
+            nested = placeholders.uses_in(self._metadata_value(reference), "")
+            longest[name] += sum(longest[use.name] for use in nested)
+        if size + sum(longest[use.name] for use in uses) > limits.TEMPLATE_BYTES:
+            raise InvalidSpecError(
+                f"{self.path} can grow beyond {limits.TEMPLATE_BYTES} bytes with its values: shorten them"
+            )
+
+    def _examples(self) -> dict[str, tuple[str, ...]]:
+        """By placeholder, the values that stand for all that it can take."""
+        searched = {parameter.name: parameter.examples for parameter in self._search.space.parameters}
+        if brackets := self._search.brackets:
+            searched[brackets.resource] = tuple(str(rung.budget) for rung in brackets.rungs)
+        metadata = self._values(_EXAMPLE_NAME, {})
+        return {
+            name: searched.get(reference) or (metadata[name],) for name, reference in self._references.items()
+        }
+
+
+def _check_cast(use: Use, examples: tuple[str, ...]) -> None:
+    if use.cast is None:
+        return
+    if use.cast not in placeholders.CASTS:
+        raise InvalidSpecError(f"{use.path} asks for the type {quoted(use.cast)}: use |int, |float or |bool")
+    if not use.is_whole_value:
+        raise InvalidSpecError(f"{use.path} has |{use.cast} inside a text: remove it, or the text around it")
+    for example in examples:
+        if placeholders.convert(example, use.cast) is None:
+            raise InvalidSpecError(
+                f"{use.path} asks for |{use.cast}, but {quoted(use.name)} can be {quoted(example)}: "
+                "change the type or the parameter"
+            )
