@@ -23,10 +23,11 @@ def paused_seconds(experiment: Experiment, now: float) -> float:
     return experiment.internal.paused_seconds + (0 if since is None else max(0, now - since))
 
 
-def experiment_clock(experiment: Experiment, now: float) -> Clock:
-    """The time since the start, less the pauses."""
-    seconds = now - seconds_of(experiment.status.start_time, now) - paused_seconds(experiment, now)
-    return Clock(seconds, 0 if experiment.spec.suspend else 1)
+def experiment_clock(experiment: Experiment, now: float, is_draining: bool = False) -> Clock:
+    """The time since the start, less the pauses. For Trials that drain, the end is no pause."""
+    speed = 0 if experiment.spec.suspend else 1
+    paused = experiment.internal.paused_seconds if is_draining and speed else paused_seconds(experiment, now)
+    return Clock(now - seconds_of(experiment.status.start_time, now) - paused, speed)
 
 
 def trial_clock(history: History, now: float) -> Clock:

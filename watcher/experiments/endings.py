@@ -24,14 +24,14 @@ def budget(spec: ExperimentSpec) -> int:
     return min(spec.max_trial_count or limits.EXPERIMENT_TRIALS, limits.EXPERIMENT_TRIALS)
 
 
-def cut_off(experiment: Experiment, history: History, now: float) -> str:
+def cut_off(experiment: Experiment, history: History, now: float, is_draining: bool = False) -> str:
     """The reason of the budget or the order by which running Trials are to be stopped. Empty if none."""
     spec = experiment.spec
     if spec.stop:
         return Reason.STOPPED
     if (
         spec.active_deadline_seconds
-        and experiment_clock(experiment, now).seconds >= spec.active_deadline_seconds
+        and experiment_clock(experiment, now, is_draining).seconds >= spec.active_deadline_seconds
     ):
         return Reason.DEADLINE_REACHED
     if spec.max_trial_seconds and trial_clock(history, now).seconds >= spec.max_trial_seconds:
@@ -41,11 +41,14 @@ def cut_off(experiment: Experiment, history: History, now: float) -> str:
     return ""
 
 
-def seconds_to_cut_off(experiment: Experiment, history: History, now: float) -> list[float]:
+def seconds_to_cut_off(
+    experiment: Experiment, history: History, now: float, is_draining: bool
+) -> list[float]:
     """When the budgets in time run out, if nothing else happens."""
     spec, waits = experiment.spec, []
     if spec.active_deadline_seconds:
-        waits.append(experiment_clock(experiment, now).seconds_until(spec.active_deadline_seconds))
+        clock = experiment_clock(experiment, now, is_draining)
+        waits.append(clock.seconds_until(spec.active_deadline_seconds))
     if spec.max_trial_seconds:
         waits.append(trial_clock(history, now).seconds_until(spec.max_trial_seconds))
     return [wait for wait in waits if wait is not None]

@@ -50,8 +50,9 @@ def plan(experiment: Experiment, history: History, template: str | Obstacle, now
         return decided._replace(must_record=True)
 
     spec, rows = experiment.spec, _open_rows(history)
-    if closing:
-        why = f"{endings.cut_off_words(spec, closing)[0]}."
+    is_draining = bool(ending and rows)
+    if reason := closing or (is_draining and endings.cut_off(experiment, history, now, is_draining)):
+        why = f"{endings.cut_off_words(spec, reason)[0]}."
         return decided._replace(stop=_batch(_cut_off(row, why) for row in rows))
     is_searching = not (ending or obstacle or spec.suspend)
     stops = stop_early(history, Places(0, 0))
@@ -60,6 +61,7 @@ def plan(experiment: Experiment, history: History, template: str | Obstacle, now
         kills_all = spec.unfinished_trials == "Kill" and history.search is not None
         killed = (row for row in rows if kills_all or not row.has_run)
         stops = list({each.name: each for each in [*stops, *map(_killed, killed)]}.values())
+    waits = endings.seconds_to_cut_off(experiment, history, now, is_draining) if rows or not ending else []
     return decided._replace(
         start=_starts(experiment, history) if is_searching else (),
         stop=_batch(stops),
@@ -71,7 +73,7 @@ def plan(experiment: Experiment, history: History, template: str | Obstacle, now
             if row.trial.suspended_by_experiment and not spec.suspend and not experiment.errors
         ),
         refresh=_batch(row.name for row in rows if not (ending or obstacle) and _is_outdated(row, template)),
-        seconds=None if ending else min(endings.seconds_to_cut_off(experiment, history, now), default=None),
+        seconds=min(waits, default=None),
     )
 
 

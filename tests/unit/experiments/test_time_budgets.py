@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.unit.experiments.test_plan import RUNNING, finish, started
+from tests.unit.experiments.test_plan import FAILED, RUNNING, finish, started
 
 
 def with_two_running(value=0.5, **spec):
@@ -86,3 +86,18 @@ def test_trial_seconds_outlive_deleted_trials_and_alone_cause_few_writes():
         world.now += seconds
         world.settle()
         assert world.status.trial_seconds == shown
+
+
+@pytest.mark.parametrize(
+    ("budget", "seconds"), [({"activeDeadlineSeconds": 100}, 90), ({"maxTrialSeconds": 100}, 80), ({}, None)]
+)
+def test_budgets_in_time_and_stop_also_end_trials_that_drain(budget, seconds):
+    world = with_two_running(maxFailedTrialCount=1, **budget)
+    world.now += 10
+    finish(world, "Failed")
+    assert world.stop_as_planned() == ["Killed"] and world.plan().seconds == seconds
+
+    world.now += seconds or 0
+    world.edit(stop=not budget)
+    world.restart()
+    assert world.stop_as_planned() == ["EarlyStopped"] and world.state == FAILED
