@@ -136,6 +136,7 @@ class Internal(Model, frozen=True):
     paused_seconds: int = 0  # of the suspensions that are over, and between an end and a resumption
     tried_template: str | None = None  # the fingerprint of the last that the server took in a dry run
     closing: str = ""  # the reason with which it will end, once its running Trials have stopped
+    spent_patience: int = 0  # the patience that ended it; the Trials which show that may be gone
 
 
 class ExperimentStatus(Model, frozen=True):

@@ -36,7 +36,7 @@ def cut_off(experiment: Experiment, history: History, now: float, is_draining: b
         return Reason.DEADLINE_REACHED
     if spec.max_trial_seconds and trial_clock(history, now).seconds >= spec.max_trial_seconds:
         return Reason.TRIAL_SECONDS_REACHED
-    if spec.patience and history.results.since_best >= spec.patience:
+    if spec.patience and max(history.results.since_best, experiment.internal.spent_patience) >= spec.patience:
         return Reason.PATIENCE_EXHAUSTED
     return ""
 

@@ -66,6 +66,7 @@ def status_of(
             origin="" if experiment.origin == experiment.uid else experiment.origin,
             tried_template=experiment.internal.tried_template,
             closing=plan.closing,
+            spent_patience=_spent_patience(experiment, plan),
             paused_seconds=round(paused),
         ),
     )
@@ -84,6 +85,12 @@ def status_with(experiment: Experiment, obstacle: Obstacle, now: float) -> Exper
         return status
     conditions = with_current(status.conditions, State.RUNNING, False, *obstacle, now)
     return replace(status, conditions=conditions, observed_generation=experiment.generation)
+
+
+def _spent_patience(experiment: Experiment, plan: Plan) -> int:
+    if (plan.ending.reason if plan.ending else plan.closing) != Reason.PATIENCE_EXHAUSTED:
+        return 0
+    return experiment.internal.spent_patience or experiment.spec.patience or 0
 
 
 def _pause(conditions: Conditions) -> str:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.unit.experiments.builders import World, manifest
 from tests.unit.experiments.test_plan import FAILED, RUNNING, finish, started
 
 
@@ -101,3 +102,15 @@ def test_budgets_in_time_and_stop_also_end_trials_that_drain(budget, seconds):
     world.edit(stop=not budget)
     world.restart()
     assert world.stop_as_planned() == ["EarlyStopped"] and world.state == FAILED
+
+
+@pytest.mark.parametrize(("edit", "goes_on"), [({"parallelTrialCount": 1}, False), ({"patience": 2}, True)])
+def test_only_more_patience_lifts_the_end_by_patience(edit, goes_on):
+    """The Trials that used it up may be deleted, or not yet restored from a backup."""
+    world = World(manifest(patience=1, resumePolicy="LongRunning", parallelTrialCount=1)).run()
+    for name in list(world.trials):
+        world.delete(name)
+    world.edit(**edit)
+    world.restart()
+    world.settle()
+    assert (world.state == RUNNING) == goes_on
