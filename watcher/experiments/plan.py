@@ -107,8 +107,10 @@ def _ending(
         return ending, ""
     if obstacle and obstacle.reason == Reason.INVALID_SPEC and not history.outcomes.total:
         return Ending(State.FAILED, *obstacle), ""
-    # That reason is stored, since the stopped Trials' results may bring a new best and so undo `patience`.
+    # That reason is stored, so that how the stopped Trials end cannot change it. Only an edit can.
     closing = experiment.internal.closing
+    if closing and experiment.generation != experiment.status.observed_generation and not experiment.errors:
+        closing = endings.cut_off(experiment, history, now)
     if not closing and (ending := endings.by_the_trials(experiment, history)):
         return ending, ""
     closing = closing or endings.cut_off(experiment, history, now)

@@ -114,3 +114,21 @@ def test_only_more_patience_lifts_the_end_by_patience(edit, goes_on):
     world.restart()
     world.settle()
     assert (world.state == RUNNING) == goes_on
+
+
+@pytest.mark.parametrize(
+    ("spec", "edit", "goes_on"),
+    [
+        ({"activeDeadlineSeconds": 10}, {"activeDeadlineSeconds": 99}, True),
+        ({"maxTrialSeconds": 10}, {"maxTrialSeconds": None}, True),
+        ({"maxTrialSeconds": 10}, {"maxTrialSeconds": "more"}, False),
+        ({"maxTrialSeconds": 10}, {"maxTrialCount": 9}, False),
+    ],
+)
+def test_a_budget_that_is_raised_while_trials_are_being_stopped_counts(spec, edit, goes_on):
+    world = with_two_running(**spec)
+    world.now += 10
+    assert world.settle().closing
+    world.edit(**edit)
+    world.stop_as_planned()
+    assert (world.state[0] == "Running") == goes_on
