@@ -92,8 +92,8 @@ def by_the_trials(experiment: Experiment, history: History) -> Ending | None:
         if failures >= max(1, spec.max_failed_trial_count):
             what = f"{failed}, and maxFailedTrialCount is {spec.max_failed_trial_count}"
             return _failure(spec, history, Reason.FAILED, what, "raise maxFailedTrialCount")
-    elif not spec.has_budget and not best and failures >= limits.FAILURES_WITHOUT_BUDGET:
-        what = f"{failed}, none has a result, and no budget would end this"
+    elif not spec.max_trial_count and not best and failures >= limits.FAILURES_WITHOUT_BUDGET:
+        what = f"{failed}, none has a result, and there is no maxTrialCount"
         return _failure(spec, history, Reason.FAILED, what, "give it a maxTrialCount")
 
     if outcomes.active:

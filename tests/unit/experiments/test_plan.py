@@ -109,8 +109,10 @@ def test_failure_budget(allowed, failures):
     assert "out of memory" in world.status.conditions[-1].message
 
 
-def test_trials_that_only_fail_end_an_experiment_without_budgets():
-    world = World(manifest(parallelTrialCount=1)).run(lambda _: None)
+@pytest.mark.parametrize("budget", [{}, {"patience": 5}, {"maxTrialSeconds": 60}])
+def test_trials_that_only_fail_end_an_experiment_without_a_count(budget):
+    world = started(parallelTrialCount=1, **budget)
+    finish(world, *["Failed"] * limits.FAILURES_WITHOUT_BUDGET)
     assert (world.state, world.status.trials) == (FAILED, limits.FAILURES_WITHOUT_BUDGET)
 
 
