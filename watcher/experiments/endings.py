@@ -118,8 +118,7 @@ def standing(experiment: Experiment, history: History, now: float) -> Ending | N
     reason = cut_off(experiment, history, now)
     current = by_the_trials(experiment, history) or (after_cut_off(spec, history, reason) if reason else None)
     if spec.resume_policy != "Never":
-        is_other_failure = current is not None and current.state == recorded.state == State.FAILED
-        return current if current is None or is_other_failure else recorded
+        return current if current is None or recorded.state == State.FAILED else recorded
     if current is None and _RESUME not in recorded.message:
         what, dot, rest = recorded.message.partition(". ")
         return recorded._replace(message=f"{what}. To go on, {_RESUME}{dot}{rest}")

@@ -206,3 +206,11 @@ def test_a_short_template_gets_its_parameters_and_a_restart_policy():
 
     assert (pod["restartPolicy"], pod["containers"][0]["command"]) == ("Never", ["fit", "$(A)"])
     assert pod["containers"][0]["env"][1:] == [{"name": "KUBEFLOW_TRAINER_OPT_x", "value": "$$(A)"}]
+
+
+def test_a_lifted_failure_gives_way_to_the_end_that_the_trials_have_reached():
+    world = started(maxTrialCount=3, maxFailedTrialCount=1, resumePolicy="LongRunning")
+    finish(world, "Failed", ("Succeeded", 1), ("Succeeded", 2))
+    assert world.state == FAILED
+    world.edit(maxFailedTrialCount=2)
+    assert world.run().state == MAX_REACHED
