@@ -131,8 +131,8 @@ def _can_be_lifted(experiment: Experiment, history: History) -> bool:
         return False
     if experiment.status.internal is not None:
         return True
-    # Katib has ended it. It also fails an Experiment for causes that we cannot see.
-    return ending.reason == Reason.MAX_TRIALS_REACHED or _counts(experiment, history)[1] > 0
+    # Katib has ended it. It also does so for causes that we cannot see, under the same reason.
+    return ending.reason == Reason.MAX_TRIALS_REACHED or "max failed count" in ending.message
 
 
 def _counts(experiment: Experiment, history: History) -> tuple[int, int]:

@@ -65,11 +65,18 @@ def test_a_failed_experiment_goes_on_when_its_cause_is_lifted(policy, edit, stat
     assert world.run(restart_every=1).state == state
 
 
-def test_what_katib_failed_for_a_cause_of_its_own_stays_failed():
-    world = World(
-        manifest(resumePolicy="LongRunning") | {"status": status("Failed", reason="ExperimentFailed")}
-    )
-    assert world.plan().ending.state == "Failed" and not world.plan().must_record
+@pytest.mark.parametrize(
+    ("state", "reason", "message", "goes_on"),
+    [
+        ("Failed", "ExperimentFailed", "Suggestion has failed", False),
+        ("Succeeded", "ExperimentSuggestionEndReached", "", False),
+        ("Failed", "ExperimentFailed", "Experiment has failed because max failed count has reached", True),
+    ],
+)
+def test_what_katib_ended_for_a_cause_of_its_own_stays_ended(state, reason, message, goes_on):
+    ended = status(state, reason=reason, message=message) | {"trials": 1, "trialsFailed": 1}
+    decided = World(manifest(resumePolicy="LongRunning", maxFailedTrialCount=2) | {"status": ended}).plan()
+    assert (decided.ending is None, decided.must_record) == (goes_on, goes_on)
 
 
 @pytest.mark.parametrize(
