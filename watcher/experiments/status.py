@@ -12,7 +12,7 @@ from watcher.api.times import stamp
 from watcher.experiments.clocks import paused_seconds, trial_clock
 from watcher.experiments.endings import Ending, cut_off_words
 from watcher.experiments.history import History
-from watcher.experiments.plan import Plan
+from watcher.experiments.plan import Plan, has_ended
 from watcher.experiments.row import PENDING
 from watcher.experiments.spec.problems import Problem
 
@@ -20,7 +20,9 @@ CLOCK_SECONDS = 30  # how often the status is written for `trialSeconds` alone
 
 _MOST_SHOWN = 10
 _UNKNOWN, _OF_SPEC, _OF_TRIAL, _WARM = "Unknown fields", "Warning: spec", "Warning from Trial ", "Warm start"
-_NOTES = re.compile(rf"\. (?=(?:{_UNKNOWN}|{_OF_SPEC}|{_OF_TRIAL}|{_WARM}))")
+_OF_EDIT = "The latest edit has no effect"
+_KINDS_OF_NOTES = (_OF_EDIT, _UNKNOWN, _OF_SPEC, _OF_TRIAL, _WARM)
+_NOTES = re.compile(rf"\. (?=(?:{'|'.join(_KINDS_OF_NOTES)}))")
 
 
 def status_of(
@@ -125,6 +127,9 @@ def _conditions(
         put(State.SUSPENDED, False, Reason.RESUMED, "Experiment is resumed")
 
     if ending:
+        is_edited = 0 < before.observed_generation != experiment.generation
+        if is_edited and has_ended(experiment) and plan.obstacle and not history.search:
+            notes = [f"{_OF_EDIT}: {plan.obstacle.message}", *notes]
         for kind in (State.RESTARTING, State.SUSPENDED, State.RUNNING):
             if entry := find(conditions, kind):
                 put(kind, False, entry.reason, "Experiment has ended")
@@ -195,7 +200,5 @@ def _final_words(experiment: Experiment, ending: Ending, notes: list[str]) -> li
     what, *recorded = _NOTES.split(ending.message)
     is_edited = experiment.generation != experiment.status.observed_generation
     kept = [each for each in recorded if not is_edited or each.startswith((_OF_TRIAL, _WARM))]
-    kinds = [
-        kind for kind in (_UNKNOWN, _OF_SPEC, _OF_TRIAL, _WARM) if any(each.startswith(kind) for each in kept)
-    ]
+    kinds = [kind for kind in _KINDS_OF_NOTES if any(each.startswith(kind) for each in kept)]
     return [what, *kept, *(each for each in notes if not each.startswith(tuple(kinds)))]

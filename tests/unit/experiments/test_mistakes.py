@@ -221,3 +221,21 @@ def test_a_lifted_failure_gives_way_to_the_end_that_the_trials_have_reached():
     assert world.state == FAILED
     world.edit(maxFailedTrialCount=2)
     assert world.run().state == MAX_REACHED
+
+
+@pytest.mark.parametrize(
+    ("edit", "says"),
+    [
+        ({"initialPoints": [{"x": 7}]}, "initialPoints[0].x"),
+        ({"algorithm": algorithm("tpe")}, "Undo the edit"),
+    ],
+)
+def test_an_ended_experiment_says_why_an_edit_does_not_resume_it(edit, says):
+    world = World(manifest(maxTrialCount=1, resumePolicy="LongRunning")).run()
+    world.edit(maxTrialCount=2, **edit)
+    said = world.run().message
+    assert world.state == MAX_REACHED and says in said
+    world.restart()
+    assert world.run().message == said
+    world.edit(maxTrialCount=1, initialPoints=None, algorithm=algorithm("random"))
+    assert world.run().message == "1 Trials have finished"
