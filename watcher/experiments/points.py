@@ -23,10 +23,12 @@ class ReadyPoints:
 
     def question(self, history: History, starts: Sequence[Start]) -> Question | None:
         """What to ask a sampler, so that all `starts` have their points. None if they have."""
+        may_repeat = {start.index for start in starts if start.initial_point}
         self._points = {
             index: point
             for index, point in self._points.items()
-            if history.outcomes.is_vacant(index) and not (history.coverage and point in history.coverage)
+            if history.outcomes.is_vacant(index)
+            and (index in may_repeat or not (history.coverage and point in history.coverage))
         }
         name_of = history.names.of
         wanted = [

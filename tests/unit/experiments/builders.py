@@ -248,6 +248,8 @@ class World:
             request = Request(journal.id, setup, journal.records[self.sent :], question, {journal.id})
             self.sent = len(journal.records)
             self.ready.take(question, answer(request, self.engines).points)
+            # The controller looks again before it uses the answer.
+            assert self.ready.question(history, starts) != question
         for start in starts:
             if point := self.ready.point_for(history, start):
                 name = history.names.of(start.index)

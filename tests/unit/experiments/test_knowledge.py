@@ -207,3 +207,10 @@ def test_a_grid_that_an_older_release_finished_is_widened_by_its_trials(low, del
     world.history.search = None  # as for any Experiment at rest, so that the space is not stored after all
     world.edit(parameters=[integer("n", low, 4)], resumePolicy="LongRunning")
     assert sorted(world.run().points[2:]) == [("1",), ("4",)] * goes_on
+
+
+def test_a_partial_initial_point_runs_though_all_its_points_have():
+    parameters = [integer("n", 1, 2), categorical("c", "a", "b")]
+    world = World(manifest(parameters, algorithm=algorithm("grid"), resumePolicy="LongRunning")).run()
+    world.edit(initialPoints=[{"n": 2}])
+    assert world.run().state == SEARCH_ENDED and [n for n, _ in world.points[4:]] == ["2"]
