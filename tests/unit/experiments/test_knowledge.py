@@ -214,3 +214,13 @@ def test_a_partial_initial_point_runs_though_all_its_points_have():
     world = World(manifest(parameters, algorithm=algorithm("grid"), resumePolicy="LongRunning")).run()
     world.edit(initialPoints=[{"n": 2}])
     assert world.run().state == SEARCH_ENDED and [n for n, _ in world.points[4:]] == ["2"]
+
+
+def test_an_initial_point_after_hyperbands_schedule_gets_the_full_budget():
+    search = algorithm("hyperband", r_l=3, resource_name="r")
+    world = World(
+        manifest([double("x"), integer("r", 1, 1)], algorithm=search, resumePolicy="LongRunning")
+    ).run()
+    made = len(world.points)
+    world.edit(initialPoints=[{"x": 0.5}])
+    assert (world.run().state, world.points[made:]) == (SEARCH_ENDED, [("0.5", "3")])

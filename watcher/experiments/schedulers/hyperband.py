@@ -28,6 +28,9 @@ def _starts(history: History, brackets: Brackets, end: int) -> Iterator[Start]:
             # Where too few Trials have a result, a new point takes the place.
             key, point = next(promotable, None) or next(initial, ("", {}))
             yield Start(index, {**point, brackets.resource: str(rung.budget)}, key)
+    # Initial points that came too late for a bracket follow the schedule.
+    for (key, point), index in zip(initial, history.outcomes.vacant(brackets.length, end), strict=False):
+        yield Start(index, {**point, brackets.resource: str(brackets.rungs[-1].budget)}, key)
 
 
 def _promotable(history: History, resource: str, rung: Rung) -> Iterator[tuple[str, Point]]:

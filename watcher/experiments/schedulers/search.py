@@ -27,12 +27,8 @@ def sample(history: History, places: Places) -> list[Start]:
 
 def is_exhausted(history: History) -> bool:
     """Whether every point that the search can give has been given to a Trial."""
-    if history.search is None:
+    if history.search is None or pending_initial_points(history):
         return False
     if brackets := history.search.brackets:
         return next(history.outcomes.vacant(0, brackets.length), None) is None
-    return (
-        history.coverage is not None
-        and not history.coverage.remaining
-        and not pending_initial_points(history)
-    )
+    return history.coverage is not None and not history.coverage.remaining
