@@ -221,7 +221,7 @@ def read_trial(raw: bytes | msgspec.Raw, cached: Callable[[Key], Trial | None] =
         kind = KindRef.of(status.job.api_version, status.job.kind)
     owner = metadata.controller
     annotations: dict[str, str] | None = (
-        decode(metadata.annotations, Any) if spec.stop and not outcome else None
+        decode(metadata.annotations, Any) if spec.stop and outcome in (None, State.KILLED) else None
     )
     return Trial(
         key=metadata.key,

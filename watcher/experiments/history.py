@@ -143,10 +143,12 @@ class History:
         self.rows[row.name] = row
         for index in self._indexes:
             index.add(row)
-        if self.coverage:
-            self.coverage.hold(row.name, row.point, finished=trial.outcome is not None)
         if self._writer:
             self._writer.add(row)
+        if row.is_called_off:
+            return
+        if self.coverage:
+            self.coverage.hold(row.name, row.point, finished=trial.outcome is not None)
         if trial.initial_point and trial.outcome:
             self._finished_initial_points.add(trial.initial_point)
         elif trial.initial_point:

@@ -47,6 +47,11 @@ class Row(NamedTuple):
         return {each.name: each.value for each in self.trial.spec.parameter_assignments}
 
     @property
+    def is_called_off(self) -> bool:
+        """True if the Experiment's end killed the Trial. Its point is then still to be run."""
+        return self.trial.outcome == State.KILLED and bool(self.trial.stop_message)
+
+    @property
     def wait(self) -> Condition | None:
         """The condition by which the Trial waits, if it does."""
         status = self.trial.status

@@ -8,6 +8,7 @@ import msgspec
 
 from watcher.api.errors import InvalidSpecError
 from watcher.api.experiment import read_experiment
+from watcher.api.labels import STOP_MESSAGE
 from watcher.api.meta import EXPERIMENT
 from watcher.api.times import precise_stamp, seconds_of, stamp
 from watcher.api.trial import read_trial
@@ -216,7 +217,9 @@ class World:
     def stop_as_planned(self):
         """Returns the states in which Trials ended. Each keeps its values."""
         stops = self.settle().stop
-        for name, _, state in stops:
+        for name, why, state in stops:
+            self.trials[name]["metadata"]["annotations"] = {STOP_MESSAGE: why}
+            self.trials[name]["spec"]["stop"] = state
             values = {
                 key: value
                 for key, value in self.trials[name].get("status", {}).items()

@@ -224,3 +224,14 @@ def test_an_initial_point_after_hyperbands_schedule_gets_the_full_budget():
     made = len(world.points)
     world.edit(initialPoints=[{"x": 0.5}])
     assert (world.run().state, world.points[made:]) == (SEARCH_ENDED, [("0.5", "3")])
+
+
+@pytest.mark.parametrize("name", ["grid", "random"])
+def test_the_points_of_trials_that_the_end_killed_run_after_a_resumption(name):
+    spec = {"maxFailedTrialCount": 1, "resumePolicy": "LongRunning", "initialPoints": [{"n": 1}, {"n": 2}]}
+    world = started(integer("n", 1, 4), algorithm=algorithm(name), **spec)
+    finish(world, "Failed")
+    assert world.stop_as_planned() == ["Killed"] * 2
+    world.edit(maxFailedTrialCount=2)
+    assert world.run(restart_every=2).state == SEARCH_ENDED
+    assert world.points[3] == ("2",) and sorted(world.points[3:]) == [("2",), ("3",), ("4",)]

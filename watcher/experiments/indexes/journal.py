@@ -32,7 +32,7 @@ def _record_of(row: Row) -> Record:
         return Record(row.name, row.point)
     return Record(
         row.name,
-        row.point,
+        {} if row.is_called_off else row.point,
         finished=True,
         losses=row.result.losses if row.result else (),
         seconds=max(seconds_of(status.completion_time, 0) - seconds_of(status.start_time, 0), 1),
