@@ -61,18 +61,23 @@ def plan(experiment: Experiment, history: History, template: str | Obstacle, now
         kills_all = spec.unfinished_trials == "Kill" and history.search is not None
         killed = (row for row in rows if kills_all or not row.has_run)
         stops = list({each.name: each for each in [*stops, *map(_killed, killed)]}.values())
+    outdated = dict.fromkeys(
+        row.name for row in rows if not (ending or obstacle) and _is_outdated(row, template)
+    )
     waits = endings.seconds_to_cut_off(experiment, history, now, is_draining) if rows or not ending else []
     return decided._replace(
         start=_starts(experiment, history) if is_searching else (),
         stop=_batch(stops),
         suspend=_batch(row.name for row in rows if spec.suspend and not row.trial.spec.suspend),
-        # A `suspend` that cannot be read is no order to resume.
+        # A `suspend` that cannot be read is no order to resume. A new template goes first, or the job
+        # would be made from the old one.
         resume=_batch(
             row.name
             for row in rows
-            if row.trial.suspended_by_experiment and not spec.suspend and not experiment.errors
+            if row.trial.suspended_by_experiment
+            and not (spec.suspend or experiment.errors or row.name in outdated)
         ),
-        refresh=_batch(row.name for row in rows if not (ending or obstacle) and _is_outdated(row, template)),
+        refresh=_batch(outdated),
         seconds=min(waits, default=None),
     )
 

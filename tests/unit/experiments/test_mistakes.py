@@ -14,6 +14,7 @@ from tests.unit.experiments.builders import (
     template_of,
 )
 from tests.unit.experiments.test_plan import FAILED, MAX_REACHED, RUNNING, finish, started
+from watcher.api.labels import SUSPENDED_BY_EXPERIMENT
 from watcher.trials.manifest import job_manifest
 
 X = "${trialParameters.x}"
@@ -239,3 +240,13 @@ def test_an_ended_experiment_says_why_an_edit_does_not_resume_it(edit, says):
     assert world.run().message == said
     world.edit(maxTrialCount=1, initialPoints=None, algorithm=algorithm("random"))
     assert world.run().message == "1 Trials have finished"
+
+
+def test_a_trial_is_resumed_only_once_it_has_the_corrected_template():
+    world = started(parallelTrialCount=1)
+    [name] = world.active
+    world.trials[name]["metadata"]["labels"][SUSPENDED_BY_EXPERIMENT] = "true"
+    world.set_status(name, "Suspended")
+    assert world.plan().resume == [name]
+    world.edit(trialTemplate={"trialSpec": job("fixed", X)})
+    assert (world.settle().refresh, world.plan().resume) == ([name], [])
