@@ -13,6 +13,7 @@ from watcher.experiments.result import Result
 from watcher.experiments.spec.space import Point
 
 PENDING = State.CREATED  # the state of every Trial that neither runs nor has finished
+_START_SECONDS = 30  # a Trial's clock runs until its first pod exists, though that may never get a node
 
 Curve = tuple[Step, ...]
 Place = tuple[int, str]  # orders Trials as they were made; those that others named come first
@@ -66,9 +67,11 @@ class Row(NamedTuple):
         status = self.trial.status
         if status.active_since or status.observation:
             return True
-        if self.state == State.RUNNING:
-            return self.trial.has_foreign_status  # else its clock is stopped, and it has reported nothing
-        return status.active_seconds > 0
+        is_running = self.state == State.RUNNING
+        if is_running and self.trial.has_foreign_status:
+            return True
+        waits_for_a_place = is_running or holds(status.conditions, State.SUSPENDED)
+        return status.active_seconds > (_START_SECONDS if waits_for_a_place else 0)
 
     def curve(self, objective: Objective) -> Curve:
         """The objective's finished steps. They count from 1, unless the objective names a counter."""

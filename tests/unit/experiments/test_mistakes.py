@@ -250,3 +250,13 @@ def test_a_trial_is_resumed_only_once_it_has_the_corrected_template():
     assert world.plan().resume == [name]
     world.edit(trialTemplate={"trialSpec": job("fixed", X)})
     assert (world.settle().refresh, world.plan().resume) == ([name], [])
+
+
+@pytest.mark.parametrize(("seconds", "is_killed"), [(0.4, True), (3600, False)])
+@pytest.mark.parametrize("state", ["Running", "Suspended"])
+def test_a_trial_that_waits_again_drains_only_if_it_had_really_run(state, seconds, is_killed):
+    """Its clock also runs for the moment between the job's creation and its pod's."""
+    world = started(maxFailedTrialCount=1, parallelTrialCount=2)
+    world.put(world.trials[world.active[1]] | {"status": status(state) | {"activeSeconds": seconds}})
+    finish(world, "Failed")
+    assert bool(world.plan().stop) == is_killed
