@@ -88,9 +88,11 @@ class TrialCreator:
                 continue
             render = partial(template.trial, history.names.of(start.index), point, start.initial_point)
             obstacle = await self._create(experiment, render, template.size)
-            if obstacle != self.obstacle and (obstacle or not self._failed_asks):
+            if obstacle or not self._failed_asks:
+                # Not for new words alone, which may differ at each try.
+                if (obstacle and obstacle.reason) != (self.obstacle and self.obstacle.reason):
+                    self._wake()
                 self.obstacle = obstacle
-                self._wake()
             if obstacle:
                 return Requeue(back_off=True)
         return Requeue(after=pause if question and pause > 0 else None)

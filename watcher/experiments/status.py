@@ -8,17 +8,19 @@ from watcher.api.conditions import Conditions, Obstacle, find, holds, with_curre
 from watcher.api.experiment import Experiment, ExperimentStatus
 from watcher.api.reasons import ExperimentReason as Reason
 from watcher.api.reasons import State
-from watcher.api.times import stamp
+from watcher.api.times import seconds_of, stamp
 from watcher.experiments.clocks import paused_seconds, trial_clock
 from watcher.experiments.endings import Ending, cut_off_words
 from watcher.experiments.history import History
 from watcher.experiments.plan import Plan, has_ended
 from watcher.experiments.row import PENDING
 from watcher.experiments.spec.problems import Problem
+from watcher.trials.status import REWORD_SECONDS, same_but_for_quote
 
 CLOCK_SECONDS = 30  # how often the status is written for `trialSeconds` alone
 
 _MOST_SHOWN = 10
+_REFUSALS = (Reason.JOB_NOT_CREATED, Reason.TRIAL_NOT_CREATED, Reason.TRIAL_NOT_CHANGED)
 _UNKNOWN, _OF_SPEC, _OF_TRIAL, _WARM = "Unknown fields", "Warning: spec", "Warning from Trial ", "Warm start"
 _OF_EDIT = "The latest edit has no effect"
 _KINDS_OF_NOTES = (_OF_EDIT, _UNKNOWN, _OF_SPEC, _OF_TRIAL, _WARM)
@@ -140,7 +142,8 @@ def _conditions(
         put(State.RUNNING, False, Reason.SUSPENDED, "Experiment is suspended")
         put(State.SUSPENDED, True, Reason.SUSPENDED, "spec.suspend is true; unset it to go on", *notes)
     elif obstacle := plan.obstacle or refusal:
-        put(State.RUNNING, False, *obstacle, *notes)
+        if not _only_rewords(experiment, obstacle, now):
+            put(State.RUNNING, False, *obstacle, *notes)
     elif wait := _wait(history):
         rows = history.outcomes.active.values()
         runs = any(row.state == State.RUNNING and not row.trial.terminating for row in rows)
@@ -151,6 +154,19 @@ def _conditions(
     elif total or find(conditions, State.RUNNING):
         put(State.RUNNING, True, Reason.RUNNING, "Experiment is running", *notes)
     return conditions
+
+
+def _only_rewords(experiment: Experiment, refusal: Obstacle, now: float) -> bool:
+    """True if only the server's error text changed. Writing that would cause another try, and loop."""
+    status = experiment.status
+    if refusal.reason not in _REFUSALS or experiment.generation != status.observed_generation:
+        return False
+    return any(
+        (last.type, last.reason) == (State.RUNNING, refusal.reason)
+        and now - seconds_of(last.last_update_time, 0) < REWORD_SECONDS
+        and same_but_for_quote(last.message, refusal.message)
+        for last in status.conditions[-1:]
+    )
 
 
 def _wait(history: History) -> Obstacle | None:

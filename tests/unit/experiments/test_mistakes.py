@@ -1,6 +1,7 @@
 """What an Experiment says of a mistake, and how it goes on once that is corrected."""
 
 import pytest
+from msgspec.structs import replace
 
 from tests.harness.world import Case
 from tests.unit.experiments.builders import (
@@ -14,7 +15,10 @@ from tests.unit.experiments.builders import (
     template_of,
 )
 from tests.unit.experiments.test_plan import FAILED, MAX_REACHED, RUNNING, finish, started
+from watcher.api.conditions import Obstacle
 from watcher.api.labels import SUSPENDED_BY_EXPERIMENT
+from watcher.experiments.plan import plan
+from watcher.experiments.status import status_of
 from watcher.trials.manifest import job_manifest
 
 X = "${trialParameters.x}"
@@ -260,3 +264,17 @@ def test_a_trial_that_waits_again_drains_only_if_it_had_really_run(state, second
     world.put(world.trials[world.active[1]] | {"status": status(state) | {"activeSeconds": seconds}})
     finish(world, "Failed")
     assert bool(world.plan().stop) == is_killed
+
+
+def test_a_refusal_whose_words_differ_at_each_try_is_reworded_once_a_minute():
+    world = started()
+
+    def message_after(seconds, quote):
+        refusal = Obstacle("JobNotCreated", f"The server refuses the job: {quote}")
+        world.now += seconds
+        decided = plan(world.experiment, world.history, refusal, world.now)
+        stored = status_of(world.experiment, world.history, decided, (), None, world.now)
+        world.experiment = replace(world.experiment, status=stored)
+        return world.message[-1]
+
+    assert [message_after(*each) for each in [(0, "a"), (1, "b"), (59, "c")]] == ["a", "a", "c"]
