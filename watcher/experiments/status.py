@@ -42,6 +42,8 @@ def status_of(
     paused = (
         paused_seconds(experiment, now) if was_paused != is_paused else experiment.internal.paused_seconds
     )
+    # None spares an older release's template the dry run, but the edit that resumes may bring another.
+    tried, is_resumed = experiment.internal.tried_template, has_ended(experiment) and not plan.ending
     status = ExperimentStatus(
         conditions=conditions,
         start_time=before.start_time or stamp(now),
@@ -68,7 +70,7 @@ def status_of(
             account.internal,
             uid=experiment.uid,
             origin="" if experiment.origin == experiment.uid else experiment.origin,
-            tried_template=experiment.internal.tried_template,
+            tried_template=(tried or "") if is_resumed else tried,
             closing=plan.closing,
             spent_patience=_spent_patience(experiment, plan),
             paused_seconds=round(paused),

@@ -278,3 +278,11 @@ def test_a_refusal_whose_words_differ_at_each_try_is_reworded_once_a_minute():
         return world.message[-1]
 
     assert [message_after(*each) for each in [(0, "a"), (1, "b"), (59, "c")]] == ["a", "a", "c"]
+
+
+def test_a_resumed_experiment_of_an_older_release_has_its_template_tried():
+    world = World(manifest(maxTrialCount=1, resumePolicy="LongRunning")).run(lambda _: None)
+    assert world.experiment.internal.tried_template is None  # which says that its Trials have proved it
+    world.edit(maxTrialCount=2, trialTemplate={"trialSpec": job("fixed", X)})
+    world.settle()
+    assert world.experiment.internal.tried_template == ""
