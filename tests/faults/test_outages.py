@@ -110,7 +110,7 @@ def test_a_crd_that_flaps(new_run, new_widgets, admin):
     run.play()
 
 
-@pytest.mark.expects_403("patch pods")
+@pytest.mark.expects_403("create pods", "patch pods")
 def test_a_quota_that_refuses_jobs(new_run):
     run = new_run("experiment")
     quotas = run.space.of("v1", "resourcequotas")

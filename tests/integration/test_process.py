@@ -36,6 +36,7 @@ def test_an_absent_api_server_is_not_ill_health(start_service, proxy, space, wid
     proxy.fault = lambda seen: None
     space.trials.add("t", widgets.template())
     running = space.trials.reach("t", "TrialRunning")
+    widgets.finish("t", "Running")  # or the Trial would soon say that no operator has seen it
     eventually(lambda: proxy.watching("widgets"))
     proxy.fault = lambda seen: Cut()
     proxy.cut_watches()

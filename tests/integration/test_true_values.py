@@ -253,7 +253,7 @@ def test_the_largest_trial_fits_in_etcd_and_can_be_stopped(service, space, scrip
         return progress(space).get("history", {}).get(names[0], [[0]])
 
     def latest_of_each_run():
-        return [summary[2] for summary, *_ in progress(space)["series"][-1]["runs"].values()]
+        return [summary[2] for summary, *_ in progress(space)["series"][0]["runs"].values()]
 
     space.trials.reach("t", "TrialRunning")
     eventually(lambda: kept()[-1][0] == 200 and latest_of_each_run() == [str(1 / 202)] * 8)

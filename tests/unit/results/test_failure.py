@@ -13,7 +13,7 @@ TARGET = Target("ns", None, preferred_labels=({"role": "master"},))
 
 def pod(name, started, finished, reason="Error", stopped_by="", **container):
     main = Container("main", False, exit=Exit(1, reason, started, finished, stopped_by), **container)
-    return Pod(("ns", name), name, 1, {"role": name}, None, (main,))
+    return Pod(("ns", name), name, 1, {"role": name}, None, (main,), signs=None)
 
 
 def blamed(pods):
