@@ -2,9 +2,19 @@
 
 import ctypes
 import platform
+import ssl
+from typing import Any
 
 _M_MMAP_THRESHOLD = -3
 _LARGE_BYTES = 128 * 1024  # glibc's own value at start
+_TLS_RECORD_BYTES = 16 * 1024
+
+
+class _SmallReads(ssl.SSLObject):
+    """The event loop asks for 256 KB at each read, which glibc would map and unmap. A read gets one record."""
+
+    def read(self, len: int = 1024, buffer: Any = None) -> bytes:
+        return super().read(min(len, _TLS_RECORD_BYTES), buffer)
 
 
 def keep_large_buffers_off_the_heap() -> None:
@@ -15,3 +25,4 @@ def keep_large_buffers_off_the_heap() -> None:
     """
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, _LARGE_BYTES)
+        ssl.SSLContext.sslobject_class = _SmallReads

@@ -24,6 +24,8 @@ _APPLY = "application/apply-patch+yaml; charset=utf-8"
 _MERGE_PATCH = "application/merge-patch+json"
 _JSON_PATCH = "application/json-patch+json"
 _MANAGER = ("fieldManager", FIELD_MANAGER)
+# An apply refuses unknown fields anyway. Validation would only parse the body again, for duplicate keys.
+_APPLY_QUERY = (_MANAGER, ("fieldValidation", "Ignore"))
 # Legal in JSON, but YAML refuses them or reads them as line breaks.
 _NOT_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
@@ -48,7 +50,7 @@ class Client:
         create_only = {**manifest, "metadata": {**metadata, "resourceVersion": "1"}}
         path = resource.path(metadata["namespace"], metadata["name"])
         try:
-            return await self.transport.send("PATCH", path, [_MANAGER], _as_yaml(create_only), _APPLY)
+            return await self.transport.send("PATCH", path, _APPLY_QUERY, _as_yaml(create_only), _APPLY)
         except ApiError as error:
             if error.code != 500 and "error decoding YAML" not in error.message:
                 raise
@@ -96,8 +98,7 @@ class Client:
             "status": status,
         }
         path = resource.path(*target.key, "status")
-        # Validation would have the server parse the body a second time, to look for duplicate keys.
-        query = [_MANAGER, ("force", "true"), ("fieldValidation", "Ignore")]
+        query = [*_APPLY_QUERY, ("force", "true")]
         return await self.transport.send("PATCH", path, query, _as_yaml(body), _APPLY)
 
     async def _take_over_status(self, resource: Resource, target: Identified, status: Any) -> bytes:

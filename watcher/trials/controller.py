@@ -40,6 +40,7 @@ from watcher.trials.workloads import workload_resource
 log = Log(__name__)
 
 _MOST_STEPS = 25  # reached only if something undoes our writes, such as a webhook
+_LINES_OF_RUNNING_TRIALS = 4
 _NO_KIND = Access(Profile())
 
 
@@ -125,10 +126,13 @@ class TrialController:
         trial = self._trials.get(key)
         return trial.kind if trial else None
 
-    def _line_of(self, key: Key) -> tuple[str, bool]:
-        """A burst of new Trials must not hold up the end of those that run."""
+    def _line_of(self, key: Key) -> tuple[str, int | None]:
+        """A burst of new Trials must not hold up the end of those that run, so they wait in their own line.
+
+        Each new Trial causes several reconciles once it runs, so running Trials get several lines.
+        """
         trial = self._trials.get(key)
-        return key[0], trial is not None and trial.status.job is not None
+        return key[0], hash(key) % _LINES_OF_RUNNING_TRIALS if trial and trial.status.job else None
 
     async def _reconcile(self, key: Key) -> Requeue | None:
         try:
