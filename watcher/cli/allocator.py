@@ -11,7 +11,7 @@ _TLS_RECORD_BYTES = 16 * 1024
 
 
 class _SmallReads(ssl.SSLObject):
-    """The event loop asks for 256 KB at each read, which glibc would map and unmap. A read gets one record."""
+    """A read returns one record at most. The event loop asks for 256 KB, which glibc would map and unmap."""
 
     def read(self, len: int = 1024, buffer: Any = None) -> bytes:
         return super().read(min(len, _TLS_RECORD_BYTES), buffer)
