@@ -37,7 +37,7 @@ spec:
             spec:
               description: >-
                 What to search, and within which budget. An edit of objective, parameters or algorithm pauses
-                an Experiment that has Trials, until it is undone.
+                an Experiment that has Trials until it is undone, unless it only widens the parameters.
               type: object
               x-kubernetes-preserve-unknown-fields: true
               properties:
@@ -122,15 +122,15 @@ spec:
                   type: integer
                   default: 3
                 maxTrialCount:
-                  description: The Experiment succeeds when this many Trials have finished, however they ended.
+                  description: The Experiment ends when this many Trials have finished, however they ended.
                   type: integer
                 maxFailedTrialCount:
                   description: The Experiment fails when this many Trials have failed or reported no objective.
                   type: integer
                 resumePolicy:
                   description: >-
-                    Never, LongRunning or FromVolume. Under the last two, which are the same, a higher
-                    maxTrialCount resumes an Experiment that reached it.
+                    Never, LongRunning or FromVolume. Under the last two, which are the same, an edit that
+                    lifts the cause of the end, such as a higher budget, resumes the Experiment.
                   type: string
                   default: Never
                 suspend:
