@@ -26,6 +26,7 @@ _AUDIT_POLICY = {
     "omitStages": ["RequestReceived"],
     "rules": [{"level": "Metadata", "users": [f"system:serviceaccount:default:{_ACCOUNT}"]}],
 }
+_MOST_BYTES = 4 * 2**30
 
 
 class Rig:
@@ -54,6 +55,8 @@ class Rig:
             arguments += [str(self.folder / "token"), str(port)]
             (self.folder / "token").write_text(self._token)
         component = self._cluster.launch(name, [sys.executable, "-m", *arguments])
+        # So that a fault in what is measured cannot take the machine's memory.
+        psutil.Process(component.pid).rlimit(psutil.RLIMIT_DATA, (_MOST_BYTES, _MOST_BYTES))
         process = Process(component, port, self.server_cpu_seconds)
         try:
             await process.wait_ready()

@@ -320,4 +320,5 @@ def test_a_pod_that_exits_with_0_when_its_node_is_drained_has_not_succeeded():
     ],
 )
 def test_only_an_added_field_shows_a_missed_webhook(stored, fresh, missing):
-    assert first_missing_field(stored, fresh) == missing
+    jobs = (json.dumps({"metadata": {"name": "t"}, "spec": spec}).encode() for spec in (stored, fresh))
+    assert first_missing_field(*jobs) == missing

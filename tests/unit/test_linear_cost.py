@@ -13,6 +13,7 @@ from tests.harness.world import Case
 from tests.unit.experiments.builders import prepared
 from watcher.experiments.template import yaml_text
 from watcher.trials import manifest as trial_manifest
+from watcher.trials.late_webhook import first_missing_field
 
 GROWTH = 4
 MOST_GROWTH = 5  # containers grow in jumps; a cost that is quadratic would grow 16 times
@@ -127,3 +128,14 @@ def test_any_value_repeated_in_any_place(place, shape, motif):
         return [whole]
 
     assert_linear(objects(40), objects(40 * GROWTH))
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_comparing_a_job_with_its_dry_run(shape):
+    def cost(count):
+        specs = ({"more": SHAPES[shape](1, count), "name": name} for name in "ab")
+        jobs = [json.dumps({"metadata": {"name": "t"}, "spec": spec}).encode() for spec in specs]
+        return cost_of(lambda: first_missing_field(*jobs))
+
+    (lines, size), (more_lines, more_size) = cost(100), cost(100 * GROWTH)
+    assert more_lines <= MOST_GROWTH * lines and more_size <= 2 * MOST_GROWTH * size

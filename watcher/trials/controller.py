@@ -220,7 +220,9 @@ class TrialController:
         access, informer = await self._acquire(trial)
         workloads = workload_resource(self.kinds.catalog)
         memory = self._memory.get(trial.key) or _Memory()
-        requests = Requests(self._client, trial, informer, workloads, learnt) if informer else None
+        requests = (
+            Requests(self._client, self._turns, trial, informer, workloads, learnt) if informer else None
+        )
         if requests and memory.doubted_job:
             with contextlib.suppress(PermanentError):
                 await requests.read(memory.doubted_job)

@@ -5,9 +5,13 @@ its job in between, and the operator may then fail on that job for ever. The sig
 no pod, whose dry run now has fields that the job lacks.
 """
 
+from itertools import zip_longest
 from typing import Any
 
+from watcher.api.meta import Envelope
+from watcher.api.model import decode
 from watcher.api.reasons import Cause, Reason
+from watcher.api.text import shorten
 from watcher.diagnosis.evidence import job_made_at
 from watcher.diagnosis.findings import PATIENCE_SECONDS
 from watcher.kinds.job import Job
@@ -39,16 +43,24 @@ def heal(draft: Draft, facts: Facts, job: Job, wait: Wait) -> Action:
     return Wait(min(wait.seconds or pause, pause), wait.back_off)
 
 
-def first_missing_field(stored: Any, fresh: Any, path: str = "spec") -> str:
-    """The path of a field that only `fresh` has. Values are not compared: they may hold the job's name."""
+def first_missing_field(stored: bytes, fresh: bytes) -> str:
+    """The path of a spec field that only the job `fresh` has. Values may differ: they can hold its name."""
+    old, new = (bytes(decode(raw, Envelope).spec) for raw in (stored, fresh))
+    steps = None if old == new else _steps_to_missing(decode(old, Any), decode(new, Any))
+    return "" if steps is None else shorten("spec" + "".join(steps), 200)
+
+
+def _steps_to_missing(stored: Any, fresh: Any) -> list[str] | None:
+    """A path is built only for what is found. One for each value would repeat a long key many times."""
     if isinstance(fresh, dict) and isinstance(stored, dict):
-        pairs = [(f"{path}.{name}", stored.get(name), value) for name, value in fresh.items()]
+        for name, value in fresh.items():
+            if (below := _steps_to_missing(stored.get(name), value)) is not None:
+                return [f".{name}", *below]
     elif isinstance(fresh, list) and isinstance(stored, list):
-        padded = [*stored, *[None] * len(fresh)]
-        pairs = [(f"{path}[{index}]", padded[index], value) for index, value in enumerate(fresh)]
-    else:
-        return path if stored is None and fresh is not None else ""
-    return next(filter(None, (first_missing_field(old, new, below) for below, old, new in pairs)), "")
+        for index, (old, new) in enumerate(zip_longest(stored, fresh)):
+            if (below := _steps_to_missing(old, new)) is not None:
+                return [f"[{index}]", *below]
+    return [] if stored is None and fresh is not None else None
 
 
 def _may_lack_defaults(draft: Draft, facts: Facts, job: Job) -> bool:

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from watcher.api.fields import missing_from
 from watcher.api.meta import Envelope
 from watcher.api.model import Json, decode
-from watcher.api.text import shorten
 from watcher.api.trial import Trial
 from watcher.diagnosis.workloads import read_workload
 from watcher.kinds.job import Job
@@ -16,7 +15,7 @@ from watcher.kube.client import Client
 from watcher.kube.errors import PermanentError
 from watcher.kube.informer import Informer
 from watcher.kube.resource import PODS, Resource
-from watcher.kube.turns import off_loop_if_large
+from watcher.kube.turns import Turns, off_loop_if_large
 from watcher.kube.watch import Selection, list_pages
 from watcher.telemetry.logs import Log
 from watcher.trials import actions
@@ -31,9 +30,16 @@ class Requests:
     """For one Trial, on the kind that `jobs` follows."""
 
     def __init__(
-        self, client: Client, trial: Trial, jobs: Informer[Job], workloads: Resource | None, learnt: Learnt
+        self,
+        client: Client,
+        turns: Turns,
+        trial: Trial,
+        jobs: Informer[Job],
+        workloads: Resource | None,
+        learnt: Learnt,
     ) -> None:
         self._client = client
+        self._turns = turns
         self._trial = trial
         self._jobs = jobs
         self._resource = jobs.selection.resource
@@ -99,11 +105,8 @@ class Requests:
         if stored is None:
             return ""
         await self._saw(stored)  # it may have got a status meanwhile
-
-        def compare() -> str:
-            return first_missing_field(*(decode(raw, Any).get("spec") for raw in (stored, fresh)))
-
-        return shorten(await off_loop_if_large(len(fresh), compare), 200)
+        compare = partial(first_missing_field, stored, fresh)
+        return await self._turns.run(job.namespace, compare, len(stored) + len(fresh))
 
     async def _patch(self, job: Job, change: Json) -> None:
         raw = await self._client.patch(self._resource, job, change)
