@@ -31,11 +31,11 @@ def heal(draft: Draft, facts: Facts, job: Job, wait: Wait) -> Action:
     if not _may_lack_defaults(draft, facts, job):
         return wait
     trial, profile = draft.trial, facts.access.profile
-    manifest = job_manifest(trial, profile, plainest_name(trial, draft.next_attempt_number))
-    request = CompareWithDryRun(job, with_relay(manifest, trial, profile, facts.relay_image))
-    refusal = facts.learnt.refusal_of(request)
-    if refusal is None and facts.learnt.missed_default is None:
-        return request
+    if facts.learnt.missed_default is None:
+        manifest = job_manifest(trial, profile, plainest_name(trial, draft.next_attempt_number))
+        request = CompareWithDryRun(job, with_relay(manifest, trial, profile, facts.relay_image))
+        if facts.learnt.refusal_of(request) is None:
+            return request
     if missed := facts.learnt.missed_default:
         message = f"Job {job.name} was made before its operator's webhook was there, so it lacks {missed}."
         return attempts.retry_for_free(draft, Reason.MISSED_DEFAULTS, message)
