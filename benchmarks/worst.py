@@ -140,6 +140,16 @@ def grid(share: float) -> list[Json]:
     return _searching([_choices("a", _numbers(1000, share)), _choices("b", range(1000))], "grid")
 
 
+def conditions(share: float) -> list[Json]:
+    parents = {f"p{number}": ["0"] for number in _numbers(198, share)} | {"wide": ["0"]}
+    parameters = [_choices(name, range(100 if name == "wide" else 1)) for name in ("child", *parents)]
+    experiments = _searching(parameters, "grid")
+    for each in experiments:
+        each["spec"]["conditionalParameters"] = {"child": parents}
+        each["spec"]["trialTemplate"] = {"trialSpec": _widget()}
+    return experiments
+
+
 def algorithm_settings(share: float) -> list[Json]:
     settings = [{"name": f"random_stat{number}", "value": "1"} for number in _numbers(25_000, share)]
     algorithm = {"algorithmName": "random", "algorithmSettings": settings}
@@ -163,5 +173,6 @@ CASES: dict[str, Case] = {
     "5 Experiments with 200 parameters of 700 choices": parameters,
     "5 Experiments with 15 parameters of 10,000 choices": choices,
     "5 grids of 1,000,000 points": grid,
+    "5 grids with 199 parents of a conditional parameter": conditions,
     "5 Experiments with 25,000 algorithm settings": algorithm_settings,
 }

@@ -53,6 +53,14 @@ spec:
                       description: Other metrics to record.
                       type: array
                       items: {type: string}
+                    additionalObjectives:
+                      description: Up to three more objectives, as {type, metricName}.
+                      type: array
+                      items: {type: object, x-kubernetes-preserve-unknown-fields: true}
+                    constraints:
+                      description: Bounds as {metricName, min, max}. A result outside them is never the best.
+                      type: array
+                      items: {type: object, x-kubernetes-preserve-unknown-fields: true}
                     stepMetricName:
                       description: The counter that the job prints, such as epoch, by which steps are numbered.
                       type: string
@@ -117,6 +125,10 @@ spec:
                             description: uniform, logUniform, normal or logNormal.
                             default: uniform
                             x-kubernetes-preserve-unknown-fields: true
+                conditionalParameters:
+                  description: "As {CHILD: {PARENT: [VALUE]}}. A child is sampled only under these values."
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 parallelTrialCount:
                   description: How many Trials run at once. When it is lowered, the surplus runs to its end.
                   type: integer
@@ -263,6 +275,12 @@ spec:
                   description: The bestTrialName, with its parameterAssignments, observation and objectiveValue.
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
+                paretoTrials:
+                  description: >-
+                    With several objectives, up to 100 Trials that no other beats in all of them. Each entry is
+                    like currentOptimalTrial.
+                  type: array
+                  items: {type: object, x-kubernetes-preserve-unknown-fields: true}
                 trials: {description: "All Trials, including finished ones that were deleted.", type: integer}
                 trialSeconds: {description: "The Trials' active time so far, summed.", type: integer}
                 trialsPending: {description: Trials that are new or wait., type: integer}

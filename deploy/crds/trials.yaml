@@ -101,6 +101,14 @@ spec:
                       description: Other metrics to record.
                       type: array
                       items: {type: string}
+                    additionalObjectives:
+                      description: Up to three more objectives, as {type, metricName}.
+                      type: array
+                      items: {type: object, x-kubernetes-preserve-unknown-fields: true}
+                    constraints:
+                      description: Bounds as {metricName, min, max}. A result outside them is never the best.
+                      type: array
+                      items: {type: object, x-kubernetes-preserve-unknown-fields: true}
                     stepMetricName:
                       description: The counter that the job prints, such as epoch, by which steps are numbered.
                       type: string

@@ -24,6 +24,8 @@ BUDGETS = ("maxTrialCount", "activeDeadlineSeconds", "maxTrialSeconds", "patienc
 Positive = Annotated[int, Meta(ge=1, le=2**31 - 1)]
 # Katib wants these in quotes; people and its own SDK leave the quotes out.
 Scalar = str | int | float | bool
+# By child, and then by parent: the values under which the child is active.
+Dependencies = dict[str, dict[str, tuple[Scalar, ...]]]
 
 
 class Setting(Model, frozen=True):
@@ -88,6 +90,7 @@ class ExperimentSpec(Model, frozen=True):
     algorithm: AlgorithmSpec | None = None
     early_stopping: AlgorithmSpec | None = None
     parameters: tuple[ParameterSpec, ...] = ()
+    conditional_parameters: Dependencies = {}
     parallel_trial_count: Positive = DEFAULT_PARALLEL_TRIALS
     max_trial_count: Positive | None = None
     max_failed_trial_count: Count | None = None
@@ -130,8 +133,10 @@ class Internal(Model, frozen=True):
     best_loss: float | None = None
     origin: str = ""  # of a restored Experiment: the uid that it had first
     space: str = ""  # packed: the parameters as they were, to tell whether an edit only widens them
+    dependencies: str = ""  # packed: the same for conditionalParameters
     initial_points: tuple[str, ...] = ()  # the keys of those whose Trials have finished
     best_time: str = ""  # when the best Trial ended
+    pareto: tuple[tuple[tuple[float, ...], str], ...] = ()  # for each of paretoTrials: its losses and its end
     finished_seconds: float | None = None  # the finished Trials' active time; None in an older status
     paused_seconds: int = 0  # of the suspensions that are over, and between an end and a resumption
     tried_template: str | None = None  # the fingerprint of the last that the server took in a dry run
@@ -145,6 +150,7 @@ class ExperimentStatus(Model, frozen=True):
     completion_time: str | None = None
     observed_generation: int = 0
     current_optimal_trial: OptimalTrial | None = None
+    pareto_trials: tuple[OptimalTrial, ...] = ()
     trials: int = 0
     trials_pending: int = 0
     trials_running: int = 0

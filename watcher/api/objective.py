@@ -1,10 +1,17 @@
 """What to measure and how to collect it: the part of the spec that Trials share with Experiments."""
 
-from typing import Literal
+import math
+from typing import Annotated, Literal
 
+from msgspec import Meta
+
+from watcher.api import limits
 from watcher.api.model import Model, Unread
 
+Direction = Literal["minimize", "maximize"]
 Strategy = Literal["min", "max", "latest"]
+
+_LARGEST_VIOLATION = 1e100  # so that sums stay finite
 
 
 class MetricStrategy(Model, frozen=True):
@@ -12,21 +19,61 @@ class MetricStrategy(Model, frozen=True):
     value: Strategy
 
 
+class Criterion(Model, frozen=True):
+    """One of an Experiment's objectives."""
+
+    type: Direction
+    metric_name: str
+
+    def loss(self, value: float) -> float:
+        """Lower is better, in either direction. The same turns a loss back into a value."""
+        return value if self.type == "minimize" else -value
+
+
+class Constraint(Model, frozen=True):
+    metric_name: str
+    min: float | None = None
+    max: float | None = None
+
+    def violation(self, value: float) -> float:
+        """How far the value is beyond the nearer bound. It is 0 or less within the bounds."""
+        below = -math.inf if self.min is None else self.min - value
+        above = -math.inf if self.max is None else value - self.max
+        return max(-_LARGEST_VIOLATION, min(max(below, above), _LARGEST_VIOLATION))
+
+
 class Objective(Model, frozen=True):
-    type: Literal["minimize", "maximize"]
+    type: Direction
     objective_metric_name: str
     goal: float | None = None
     additional_metric_names: tuple[str, ...] = ()
     metric_strategies: tuple[MetricStrategy, ...] = ()
     step_metric_name: str = ""
+    additional_objectives: Annotated[tuple[Criterion, ...], Meta(max_length=limits.OBJECTIVES - 1)] = ()
+    constraints: Annotated[tuple[Constraint, ...], Meta(max_length=limits.CONSTRAINTS)] = ()
+
+    @property
+    def criteria(self) -> tuple[Criterion, ...]:
+        return (Criterion(self.type, self.objective_metric_name), *self.additional_objectives)
+
+    @property
+    def needed_names(self) -> tuple[str, ...]:
+        """The metrics without which a Trial has no result."""
+        names = [each.metric_name for each in self.criteria] + [each.metric_name for each in self.constraints]
+        return tuple(dict.fromkeys(names))
 
     @property
     def metric_names(self) -> tuple[str, ...]:
-        return (self.objective_metric_name, *self.additional_metric_names)
+        declared = (self.objective_metric_name, *self.additional_metric_names)
+        return (*declared, *(name for name in self.needed_names if name not in declared))
 
     def strategy(self, metric: str) -> Strategy:
-        default: Strategy = "min" if self.type == "minimize" else "max"
-        return next((entry.value for entry in self.metric_strategies if entry.name == metric), default)
+        if given := next((entry for entry in self.metric_strategies if entry.name == metric), None):
+            return given.value
+        own = next((each for each in self.criteria if each.metric_name == metric), None)
+        if own is None and any(each.metric_name == metric for each in self.constraints):
+            return "latest"
+        return "min" if (own or self).type == "minimize" else "max"
 
 
 class Collector(Model, frozen=True):

@@ -3,7 +3,7 @@
 import msgspec
 
 from watcher.api.conditions import Conditions, holds
-from watcher.api.experiment import Experiment
+from watcher.api.experiment import Experiment, OptimalTrial
 from watcher.api.model import Json
 from watcher.api.reasons import State
 from watcher.api.results import Observation
@@ -33,6 +33,7 @@ def trial_record(trial: Trial) -> Json:
         "experiment": trial.experiment.name if trial.experiment else None,
         "parameters": {each.name: each.value for each in trial.spec.parameter_assignments},
         "objectiveValue": score.text if score else None,
+        "feasible": score.is_feasible if score else None,
         "metrics": metrics_of(status.observation),
         "failure": msgspec.to_builtins(status.failure),
     }
@@ -63,6 +64,7 @@ def experiment_record(experiment: Experiment) -> Json:
             PENDING: status.trials_pending,
         },
         "best": None,
+        "pareto": [_front_record(experiment, each) for each in status.pareto_trials],
     }
     if objective:
         record["objective"] = {
@@ -74,7 +76,9 @@ def experiment_record(experiment: Experiment) -> Json:
         record["best"] = {
             "name": best.best_trial_name,
             "parameters": {each.name: each.value for each in best.parameter_assignments},
-            "objectiveValue": best.objective_value or _value_that_katib_stored(experiment, best.observation),
+            # Katib stores only the observation.
+            "objectiveValue": best.objective_value
+            or next(iter(_objective_values(experiment, best).values()), None),
         }
     return record
 
@@ -90,10 +94,21 @@ def source_word(source: str) -> str:
     return _SOURCE_WORDS[source]
 
 
-def _value_that_katib_stored(experiment: Experiment, observation: Observation) -> str | None:
-    objective = experiment.spec.objective
-    metric = observation.of(objective.objective_metric_name) if objective else None
-    return getattr(metric, objective.strategy(metric.name)) if objective and metric else None
+def _front_record(experiment: Experiment, member: OptimalTrial) -> Json:
+    return {
+        "name": member.best_trial_name,
+        "parameters": {each.name: each.value for each in member.parameter_assignments},
+        "objectiveValues": _objective_values(experiment, member),
+    }
+
+
+def _objective_values(experiment: Experiment, optimal: OptimalTrial) -> dict[str, str | None]:
+    if (objective := experiment.spec.objective) is None:
+        return {}
+    metrics = {each.metric_name: optimal.observation.of(each.metric_name) for each in objective.criteria}
+    return {
+        name: getattr(found, objective.strategy(name)) if found else None for name, found in metrics.items()
+    }
 
 
 def _state(conditions: Conditions, outcome: str | None) -> Json:

@@ -154,7 +154,8 @@ def _by_result(
 ) -> Ending:
     if history.results.best:
         return Ending(State.SUCCEEDED, reason, what)
-    return _failure(spec, history, reason_of_failure, f"{what}, but no Trial has a result", remedy)
+    lack = "no result meets the constraints" if history.results.infeasible else "no Trial has a result"
+    return _failure(spec, history, reason_of_failure, f"{what}, but {lack}", remedy)
 
 
 def _failure(spec: ExperimentSpec, history: History, reason: str, what: str, remedy: str) -> Ending:

@@ -14,12 +14,13 @@ from watcher.api.experiment import INTERNAL_VERSION, Experiment, Internal, Optim
 from watcher.api.trial import Trial
 from watcher.experiments.indexes.coverage import Coverage
 from watcher.experiments.indexes.curves import Medians, Rungs
+from watcher.experiments.indexes.front import Front, Optimum
 from watcher.experiments.indexes.journal import JournalWriter
 from watcher.experiments.indexes.outcomes import Outcomes
 from watcher.experiments.indexes.results import Best, Results
 from watcher.experiments.naming import Names
 from watcher.experiments.result import result_of
-from watcher.experiments.row import Row
+from watcher.experiments.row import EndOrder, Row
 from watcher.experiments.samplers.protocol import Journal
 from watcher.experiments.spec.edits import conflict_with, stored_space
 from watcher.experiments.spec.search import Search
@@ -30,10 +31,12 @@ class Account(NamedTuple):
 
     internal: Internal
     best: OptimalTrial | None
+    front: tuple[OptimalTrial, ...]
 
     @classmethod
     def of(cls, experiment: Experiment) -> "Account":
-        return cls(experiment.internal, experiment.status.current_optimal_trial)
+        status = experiment.status
+        return cls(experiment.internal, status.current_optimal_trial, status.pareto_trials)
 
 
 class _Index(Protocol):
@@ -54,7 +57,7 @@ class History:
         self.names = Names(experiment.name, experiment.origin)
         self.rows: dict[str, Row] = {}
         self.outcomes = Outcomes(account.internal)
-        self.results = Results(self._stored_best(account))
+        self.results = Results(self._stored_best(account), self._stored_front(account))
         self.lessons: Counter[bool] = Counter()  # other Experiments' results, by whether they are used
         self._uid = experiment.uid
         self._stored = stored = account.internal
@@ -93,6 +96,7 @@ class History:
 
     def account(self) -> Account:
         search, stored, best = self.search, self._stored, self.results.best
+        front = self.results.front.listed()
         outcomes, adopted = self.outcomes.packed()
         internal = Internal(
             INTERNAL_VERSION,
@@ -101,12 +105,14 @@ class History:
             adopted=adopted,
             covered=(self.coverage.stored if self.coverage else "") if search else stored.covered,
             space=search.packed_space if search else stored.space,
+            dependencies=search.packed_dependencies if search else stored.dependencies,
             initial_points=tuple(sorted(self._finished_initial_points)),
             best_loss=best.loss if best else None,
             best_time=best.end_order[0] if best else "",
+            pareto=tuple((each.losses, each.end_order[0]) for each in front),
             finished_seconds=self.outcomes.finished_seconds,
         )
-        return Account(internal, best.trial if best else None)
+        return Account(internal, best.trial if best else None, tuple(each.trial for each in front))
 
     def has_initial_point(self, key: str) -> bool:
         return key in self._finished_initial_points or self._initial_points[key] > 0
@@ -178,13 +184,18 @@ class History:
             self._initial_points[row.trial.initial_point] -= 1
 
     def _stored_best(self, account: Account) -> Best | None:
-        stored, best = account
+        stored, best, _ = account
         if stored.best_loss is None or best is None:
             return None
-        index = self.names.index(best.best_trial_name)
-        return Best(
-            stored.best_loss, (stored.best_time, -1 if index is None else index, best.best_trial_name), best
-        )
+        return Best(stored.best_loss, self._end_order(best, stored.best_time), best)
+
+    def _stored_front(self, account: Account) -> Front:
+        pairs = zip(account.internal.pareto, account.front, strict=False)
+        return Front(Optimum(losses, self._end_order(trial, time), trial) for (losses, time), trial in pairs)
+
+    def _end_order(self, stored: OptimalTrial, time: str) -> EndOrder:
+        index = self.names.index(stored.best_trial_name)
+        return time, -1 if index is None else index, stored.best_trial_name
 
 
 def _coverage(search: Search | None, stored: Internal) -> Coverage | None:

@@ -45,5 +45,6 @@ class ReadyPoints:
 
     def point_for(self, history: History, start: Start) -> Point | None:
         assert history.search is not None
-        point = self._points.get(start.index, {}) | start.point
-        return point if all(each.name in point for each in history.search.space.parameters) else None
+        space = history.search.space
+        point = space.active(self._points.get(start.index, {}) | start.point)
+        return point if space.is_complete(point) else None

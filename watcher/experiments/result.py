@@ -1,5 +1,6 @@
 """A Trial's result. Inside this package each objective is a loss: lower is better in either direction."""
 
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from watcher.api.objective import Objective
@@ -14,35 +15,71 @@ _OWN_FAULTS = ("", "Error", "OOMKilled", "Evicted", "DeadlineExceeded", "StartEr
 class Result(NamedTuple):
     losses: tuple[float, ...]  # one for each objective
     text: str  # the first objective's value as the job printed it
+    violations: tuple[float, ...] = ()  # one for each constraint; above 0 if it is broken
 
     @property
     def loss(self) -> float:
         return self.losses[0]
 
+    @property
+    def is_feasible(self) -> bool:
+        return not excess(self.violations)
+
+    @property
+    def rank(self) -> tuple[float, float]:
+        """Orders results from the best. Those that break a constraint come last."""
+        return excess(self.violations), self.loss
+
+
+def excess(violations: Iterable[float]) -> float:
+    return sum(each for each in violations if each > 0)
+
+
+def dominates(one: Sequence[float], other: Sequence[float]) -> bool:
+    """True if `one` has a lower loss for some objective, and a higher one for none."""
+    return one != other and all(mine <= theirs for mine, theirs in zip(one, other, strict=True))
+
 
 def as_loss(objective: Objective, value: float) -> float:
+    """For the first objective."""
     return value if objective.type == "minimize" else -value
 
 
 def result_of(trial: Trial, objective: Objective | None = None) -> Result | None:
     """By the Trial's own objective, unless another is given.
 
-    Only a finite value of a Trial that succeeded or was stopped early is a result.
+    A Trial has a result if it succeeded or was stopped early, with a finite value of each needed metric.
     """
-    objective, observation = objective or trial.spec.objective, trial.status.observation
-    if trial.outcome not in (State.SUCCEEDED, State.EARLY_STOPPED) or not objective or not observation:
+    objective = objective or trial.spec.objective
+    if trial.outcome not in (State.SUCCEEDED, State.EARLY_STOPPED) or not objective:
         return None
-    metric = observation.of(objective.objective_metric_name)
-    if metric is None:
+    texts = {name: _counted(trial, objective, name) for name in objective.needed_names}
+    if not all(texts.values()):
         return None
-    for text in (getattr(metric, objective.strategy(metric.name)), metric.latest):
-        if (value := finite(text)) is not None:
-            return Result((as_loss(objective, value),), text)
-    return None
+    return Result(
+        tuple(each.loss(float(texts[each.metric_name])) for each in objective.criteria),
+        texts[objective.objective_metric_name],
+        tuple(each.violation(float(texts[each.metric_name])) for each in objective.constraints),
+    )
+
+
+def breaks_a_constraint(trial: Trial, objective: Objective) -> bool:
+    """By the values so far, so also for a Trial that still runs."""
+    texts = ((each, _counted(trial, objective, each.metric_name)) for each in objective.constraints)
+    return any(text and constraint.violation(float(text)) > 0 for constraint, text in texts)
+
+
+def _counted(trial: Trial, objective: Objective, name: str) -> str:
+    """The value of the metric that counts. Empty if it has no finite one."""
+    metric = trial.status.observation and trial.status.observation.of(name)
+    texts = (getattr(metric, objective.strategy(name)), metric.latest) if metric else ()
+    return next((text for text in texts if finite(text) is not None), "")
 
 
 def failed_by_itself(trial: Trial) -> bool:
     """True if the Trial's values may be why it has no result. False if the cluster or a person ended it."""
+    if trial.outcome == State.EARLY_STOPPED:  # it trailed, and had yet to report some other metric
+        return trial.status.observation is not None and result_of(trial) is None
     if trial.outcome != State.FAILED:
         return trial.outcome == State.METRICS_UNAVAILABLE
     reason, failure = trial.status.conditions[-1].reason, trial.status.failure

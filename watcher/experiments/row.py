@@ -73,9 +73,12 @@ class Row(NamedTuple):
         waits_for_a_place = is_running or holds(status.conditions, State.SUSPENDED)
         return status.active_seconds > (_START_SECONDS if waits_for_a_place else 0)
 
-    def curve(self, objective: Objective) -> Curve:
-        """The objective's finished steps. They count from 1, unless the objective names a counter."""
-        progress, name = self.trial.internal.progress, objective.objective_metric_name
+    def curve(self, objective: Objective, name: str = "") -> Curve:
+        """The finished steps of a metric, by default of the first objective.
+
+        They count from 1, unless the objective names a counter.
+        """
+        progress, name = self.trial.internal.progress, name or objective.objective_metric_name
         if progress is None:
             return ()
         curve = progress.history.get(name, ())

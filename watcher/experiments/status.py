@@ -50,6 +50,7 @@ def status_of(
         completion_time=(before.completion_time or stamp(now)) if plan.ending else None,
         observed_generation=experiment.generation,
         current_optimal_trial=account.best,
+        pareto_trials=account.front,
         trials=outcomes.total,
         trials_pending=outcomes.count(PENDING),
         trials_running=outcomes.count(State.RUNNING),
@@ -192,6 +193,8 @@ def _wait(history: History) -> Obstacle | None:
 def _failures(history: History) -> list[str]:
     """While no Trial has a result, their failures are likely to be a mistake in the template."""
     results, count = history.results, history.outcomes.failures
+    if results.infeasible and not results.best:
+        return [f"No result meets the constraints yet, and {results.infeasible} break them"]
     if results.best or not results.last_failure:
         return []
     alike = ", all in the same way" if count > 1 and results.failures_are_alike else ""

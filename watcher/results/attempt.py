@@ -216,5 +216,5 @@ class AttemptResults:
 
     def _why_missing(self, series: Series) -> str:
         if series.has_objective:
-            return warnings.about_divergence(series)
+            return warnings.about_needed_metrics(series)
         return " ".join(source.why_missing() for source in self._sources)

@@ -68,12 +68,14 @@ class Series:
 
     @property
     def has_objective(self) -> bool:
-        return self._metrics[self.objective.objective_metric_name].has_values
+        return self.has_values(self.objective.objective_metric_name)
 
-    @property
-    def has_diverged(self) -> bool:
-        """True if the objective has no result because its latest value counts, and is not finite."""
-        return self._lacks_latest(self.objective.objective_metric_name)
+    def has_values(self, name: str) -> bool:
+        return self._metrics[name].has_values
+
+    def has_diverged(self, name: str) -> bool:
+        """True if the metric gives no result because its latest value counts, and is not finite."""
+        return self.objective.strategy(name) == "latest" and self._metrics[name].ends_in_nan
 
     def add(
         self, run: str, name: str, number: Number, step: int | Step, time: float, rank: Rank = Rank.EXACT
@@ -167,15 +169,12 @@ class Series:
         self._metrics[name] = _MetricSeries(StoredSeries(name, doubt=doubt), Curve(self._capacity(name)))
         return self._metrics[name]
 
-    def _lacks_latest(self, name: str) -> bool:
-        return self.objective.strategy(name) == "latest" and self._metrics[name].ends_in_nan
-
     def _observed(self, name: str) -> Metric:
         summary = self._metrics[name].summary()
         if summary is None:
             return Metric(name, UNAVAILABLE, UNAVAILABLE, UNAVAILABLE)
         return Metric(
-            name, summary.min, summary.max, UNAVAILABLE if self._lacks_latest(name) else summary.latest
+            name, summary.min, summary.max, UNAVAILABLE if self.has_diverged(name) else summary.latest
         )
 
 

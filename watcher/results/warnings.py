@@ -32,14 +32,20 @@ def about_printing(objective: Objective, progress: Progress) -> list[str]:
     return warnings[:_MOST_SHOWN]
 
 
-def about_divergence(series: Series) -> str:
-    """Why an objective that has values is no result. Empty if it is one."""
-    if not series.has_diverged:
-        return ""
-    return (
-        f"The last value of {quoted(series.objective.objective_metric_name)} is not finite, and its "
-        "strategy is latest, so there is no result. Check why the training diverges."
-    )
+def about_needed_metrics(series: Series) -> str:
+    """Why there is no result, though the objective has values. Empty if there is one."""
+    for name in series.objective.needed_names:
+        if not series.has_values(name):
+            return (
+                f"No finite value of {quoted(name)} was found, and a result needs one for each objective "
+                "and constraint. Report it as the first objective is reported, or correct its metricName."
+            )
+        if series.has_diverged(name):
+            return (
+                f"The last value of {quoted(name)} is not finite, and its strategy is latest, so there is "
+                "no result. Check why the training diverges."
+            )
+    return ""
 
 
 def _blend(series: StoredSeries) -> str:

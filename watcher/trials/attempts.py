@@ -102,7 +102,7 @@ def succeed(draft: Draft, facts: Facts, message: str) -> Action:
             return Wait()
         return draft.running(f"{message} Reading its log.")
     observation = draft.status.observation
-    if observation and observation.of(objective.objective_metric_name):
+    if observation and all(map(observation.of, objective.needed_names)):
         return draft.finished(State.SUCCEEDED, Reason.SUCCEEDED, message)
     return draft.finished(
         State.METRICS_UNAVAILABLE, Reason.METRICS_UNAVAILABLE, f"{message} {report.why_missing}".strip()

@@ -49,6 +49,18 @@ def algorithm(name, **settings):
     }
 
 
+def objective(*others, **bounds):
+    """Minimizes `loss`, and the `others` too. Each keyword is a constraint, as (min, max)."""
+    return {
+        "type": "minimize",
+        "objectiveMetricName": "loss",
+        "additionalObjectives": [{"type": "minimize", "metricName": name} for name in others],
+        "constraints": [
+            {"metricName": name, "min": low, "max": high} for name, (low, high) in bounds.items()
+        ],
+    }
+
+
 def job(*command):
     container = {"name": "main", "image": "python:3", "command": list(command)}
     pod = {"restartPolicy": "Never", "containers": [container]}
@@ -95,24 +107,29 @@ def template_of(document, text=None):
     return spec.template
 
 
-def progress(values, capacity=100, every=1, revised=False):
-    """The part of a Trial's status that holds these values of `loss`."""
-    curve = Curve(capacity)
-    for count, value in enumerate(values, 1):
-        curve.add(value, count * every)
-    stored = {
-        "history": {"loss": msgspec.to_builtins(curve.points)},
-        "series": [{"name": "loss", "isRevised": revised}],
-    }
+def progress(values, capacity=100, every=1, revised=False, **others):
+    """The part of a Trial's status that holds these values of `loss`, and those of other metrics."""
+    history = {}
+    for name, series in {"loss": values, **others}.items():
+        curve = Curve(capacity)
+        for count, value in enumerate(series, 1):
+            curve.add(value, count * every)
+        history[name] = msgspec.to_builtins(curve.points)
+    stored = {"history": history, "series": [{"name": "loss", "isRevised": revised}]}
     return {"internal": {"version": 2, "progress": stored}}
 
 
 def status(state, value=None, true=True, reason="", message=""):
+    """`value` is the loss, or several metrics' values by name."""
     condition = {"type": state, "status": str(true), "reason": reason or f"Trial{state}", "message": message}
     result = {"conditions": [condition]}
     if value is not None:
-        metric = {"name": "loss", "min": str(value), "max": str(value), "latest": str(value)}
-        result["observation"] = {"metrics": [metric]}
+        values = value if isinstance(value, dict) else {"loss": value}
+        metrics = [
+            {"name": name} | dict.fromkeys(("min", "max", "latest"), str(each))
+            for name, each in values.items()
+        ]
+        result["observation"] = {"metrics": metrics}
     return result
 
 

@@ -3,7 +3,15 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.unit.experiments.builders import World, algorithm, categorical, integer, manifest, progress
+from tests.unit.experiments.builders import (
+    World,
+    algorithm,
+    categorical,
+    integer,
+    manifest,
+    objective,
+    progress,
+)
 from tests.unit.test_linear_cost import cost_of
 from watcher.experiments.history import Account
 from watcher.experiments.status import status_of
@@ -19,6 +27,7 @@ BUDGETS = [
     {"maxTrialSeconds": 40},
     {"maxFailedTrialCount": 3, "resumePolicy": "LongRunning"},
 ]
+OBJECTIVES = [objective(), objective(size=(None, 2)), objective("size", size=(1, None))]
 EVENTS = st.tuples(
     st.sampled_from(
         [*["report"] * 6, *["Succeeded"] * 3, "Failed", "retry", "delete", "stop", "settle", "settle", "edit"]
@@ -50,7 +59,10 @@ def happen(world, curves, event, choice, value):
         world.delete(doomed)
     elif name and event in ("report", "Succeeded"):
         curve.append(value)
-        world.set_status(name, "Running" if event == "report" else event, min(curve), more=progress(curve, 4))
+        values, sizes = {"loss": min(curve), "size": choice % 4}, [3 - each for each in curve]
+        world.set_status(
+            name, "Running" if event == "report" else event, values, more=progress(curve, 4, size=sizes)
+        )
     elif name:
         curve.clear()
         world.set_status(name, "Failed" if event == "Failed" else "Running")
@@ -61,11 +73,14 @@ def happen(world, curves, event, choice, value):
     st.sampled_from(SEARCHES),
     st.sampled_from(RULES),
     st.sampled_from(BUDGETS),
+    st.sampled_from(OBJECTIVES),
     st.lists(EVENTS, min_size=20, max_size=50),
 )
-def test_events_and_a_rebuild_give_the_same_plan_and_status(search, rule, budget, events):
+def test_events_and_a_rebuild_give_the_same_plan_and_status(search, rule, budget, goals, events):
+    search = SEARCHES[0] if goals["additionalObjectives"] else search
     parameters = [integer("n", 1, 4), categorical("c", "a", "b", "c")]
-    world = World(manifest(parameters, algorithm=search, earlyStopping=rule, parallelTrialCount=4, **budget))
+    spec = {"objective": goals, "algorithm": search, "earlyStopping": rule, "parallelTrialCount": 4}
+    world = World(manifest(parameters, **spec, **budget))
     world.settle()
     curves = {}
     for event in events:

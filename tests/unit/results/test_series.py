@@ -174,7 +174,9 @@ def test_under_latest_a_run_that_ends_in_nan_has_no_result(objective, runs, late
         series = restarted(series)
         series.close(str(number))
     assert observed(series)[2] == latest
-    assert (series.observation().of("loss") is None) == series.has_diverged == (latest == "unavailable")
+    assert (
+        (series.observation().of("loss") is None) == series.has_diverged("loss") == (latest == "unavailable")
+    )
 
 
 @pytest.mark.parametrize(("first", "again"), [(Step.NEXT, Step.SAME), (2, 2)])
@@ -195,7 +197,7 @@ def test_a_step_has_only_its_last_value_also_if_some_are_not_finite(first, again
 def test_a_run_ends_in_nan_though_the_clock_was_set_back():
     series = Series(LATEST)
     say(series, "a", (9, 0.5), (2, math.nan))
-    assert series.has_diverged
+    assert series.has_diverged("loss")
 
 
 def test_a_run_whose_only_step_ends_in_nan_has_no_value():

@@ -34,7 +34,7 @@ _GOOD_TO_BAD = [[0, "rgb(30,58,138)"], [0.35, "rgb(96,150,240)"], [1, "rgb(214,2
 _MOST_LINES = 200
 _MOST_AXES = 10
 _FEW_TRIALS = 12  # up to here, the library would put ticks between whole numbers
-_NO_RESULT = "No Trial has a result yet."
+_NO_RESULT = "No Trial has a result yet, or none that meets the constraints."
 
 
 class Chart(NamedTuple):
@@ -201,10 +201,12 @@ def _parallel_coordinates(study: Study, shares: dict[str, float]) -> Chart:
 
 
 def _line(result: Result, axes: list[Axis], outcome: Axis, colour: str, is_best: bool) -> Any:
-    heights = [axis.place(result.record["parameters"].get(axis.name, "")) for axis in axes]
+    texts = ((axis, result.record["parameters"].get(axis.name, "")) for axis in axes)
+    heights = [axis.place(text) if text or axis.choices else None for axis, text in texts]
     return go.Scatter(
         y=[*heights, outcome.place(repr(result.value))],
         mode="lines+markers",
+        connectgaps=True,  # past the axis of an inactive parameter
         marker={"size": 4},
         line={"color": _BEST if is_best else colour, "width": 3.5 if is_best else 1.3},
         hovertext=_hover(result.record),

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 
+from watcher.api.experiment import text_of
 from watcher.api.model import Json
 from watcher.cli.report.study import Study, history_of
 
@@ -30,15 +31,16 @@ def data_of(study: Study) -> Json:
 def csv_of(study: Study) -> str:
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_ALL)  # some spreadsheets split at semicolons too
+    columns = (*_COLUMNS, "feasible") if study.objective.constraints else _COLUMNS
     header = [
-        *_COLUMNS,
+        *columns,
         *(f"parameter:{name}" for name in study.parameter_names),
         *(f"metric:{name}" for name in study.metric_names),
     ]
     writer.writerow(map(_as_text, header))
     for record in study.records:
         row = [
-            *(record[column] or "" for column in _COLUMNS),
+            *("" if record[column] is None else text_of(record[column]) for column in columns),
             *(record["parameters"].get(name, "") for name in study.parameter_names),
             *(study.metric_value(record, name) for name in study.metric_names),
         ]

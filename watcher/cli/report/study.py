@@ -32,10 +32,11 @@ class Axis(NamedTuple):
     log: bool = False
 
     def place(self, text: str) -> float:
+        """The empty text, which stands for an inactive parameter, is in the middle of a numeric axis."""
         if self.choices:
             return self.choices.index(text) / (len(self.choices) - 1) if len(self.choices) > 1 else 0.5
         span = self._scaled(self.high) - self._scaled(self.low)
-        return (self._scaled(float(text)) - self._scaled(self.low)) / span if span else 0.5
+        return (self._scaled(float(text)) - self._scaled(self.low)) / span if span and text else 0.5
 
     def ticks(self, most: int) -> list[str]:
         if self.choices:
@@ -57,7 +58,7 @@ class Study:
         self.results = [
             Result(number, trial, record, float(score.text), score.loss)
             for number, (trial, record) in enumerate(zip(trials, self.records, strict=True), start=1)
-            if (score := result_of(trial))
+            if (score := result_of(trial)) and score.is_feasible
         ]
         self.ranked = sorted(self.results, key=lambda result: result.loss)
 
@@ -82,6 +83,8 @@ class Study:
             texts = {result.record["parameters"].get(name, "") for result in self.results}
             numbers = [number for number in map(finite, texts) if number is not None]
             spec = declared.get(name)
+            if numbers and spec and spec.parameter_type in ("int", "double"):
+                texts.discard("")
             if len(numbers) < len(texts):
                 axes.append(Axis(name, tuple(sorted(texts))))
             elif spec and spec.parameter_type in ("categorical", "discrete"):

@@ -52,7 +52,9 @@ class Gatherer:
 
     def _experiment(self, experiment: Experiment, reader: ChainReader) -> Json:
         trials = trials_of(self._cluster, experiment)
-        scored = [(score.loss, trial) for trial in trials if (score := result_of(trial))]
+        scored = [
+            (score.loss, trial) for trial in trials if (score := result_of(trial)) and score.is_feasible
+        ]
         best = [trial for _, trial in sorted(scored, key=lambda pair: pair[0])[:_BEST_SHOWN]]
         failed = [trial for trial in trials if trial.outcome in ("Failed", "MetricsUnavailable")]
         waiting, warnings = _waiting([trial for trial in trials if not trial.outcome], reader)

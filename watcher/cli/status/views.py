@@ -10,6 +10,7 @@ from watcher.api.text import shorten
 from watcher.cli.terminal import plain, state_style, state_text, table
 
 _BAR_WIDTH = 30
+_FRONT_SHOWN = 10
 _NAMES_SHOWN = 3
 _PODS_SHOWN = 20
 
@@ -54,7 +55,9 @@ def _experiment(result: Json) -> list[RenderableType]:
     best = result["bestTrials"]
     if result["best"] and all(trial["name"] != result["best"]["name"] for trial in best):
         best = [result["best"], *best]  # it counts even when it has been deleted
-    if best and result["objective"]:
+    if result["pareto"]:
+        parts += ["", _front(result["pareto"])]
+    elif best and result["objective"]:
         parts += ["", _best_trials(best, result["objective"])]
     if result["failedTrials"]:
         parts += ["", Text("Latest failures", "bold red")]
@@ -105,6 +108,21 @@ def _best_trials(trials: list[Json], objective: Json) -> RenderableType:
         [trial["name"], trial["objectiveValue"] or "-", _assignments(trial["parameters"])] for trial in trials
     ]
     return table(["BEST TRIALS", f"{objective['metric']} ({objective['type']})", "PARAMETERS"], rows)
+
+
+def _front(members: list[Json]) -> RenderableType:
+    places = {(len(members) - 1) * number // (_FRONT_SHOWN - 1) for number in range(_FRONT_SHOWN)}
+    shown = [members[place] for place in sorted(places)]
+    rows = [
+        [
+            each["name"],
+            *(value or "-" for value in each["objectiveValues"].values()),
+            _assignments(each["parameters"]),
+        ]
+        for each in shown
+    ]
+    title = "PARETO FRONT" + (f" ({len(shown)} of {len(members)})" if len(shown) < len(members) else "")
+    return table([title, *members[0]["objectiveValues"], "PARAMETERS"], rows)
 
 
 def _assignments(values: dict[str, str]) -> str:

@@ -9,7 +9,7 @@ from watcher.api.objective import Objective
 from watcher.api.reasons import State
 from watcher.api.results import Point as Step
 from watcher.experiments.indexes.ordered import Ordered
-from watcher.experiments.result import as_loss
+from watcher.experiments.result import as_loss, breaks_a_constraint
 from watcher.experiments.row import Curve, EndOrder, Row
 
 _MOST_REFERENCES = 200  # the median is over the latest of them, which keeps its cost flat
@@ -24,6 +24,11 @@ def at_or_before(curve: Curve, step: int) -> Step | None:
 def best_loss(objective: Objective, step: Step) -> float:
     """The best value up to this step."""
     return step.min if objective.type == "minimize" else -step.max
+
+
+def is_reference(row: Row, objective: Objective) -> bool:
+    """False if the Trial could never be the best, so that no other should be stopped for trailing it."""
+    return row.trial.outcome != State.FAILED and not breaks_a_constraint(row.trial, objective)
 
 
 class Medians:
@@ -48,7 +53,8 @@ class Medians:
         return self._known[step]
 
     def add(self, row: Row) -> None:
-        if row.trial.outcome == State.SUCCEEDED and (curve := row.curve(self._objective)):
+        counts = row.trial.outcome == State.SUCCEEDED and is_reference(row, self._objective)
+        if counts and (curve := row.curve(self._objective)):
             self._references.add(row.end_order)
             self._curves[row.name] = curve
             self._known.clear()
@@ -87,6 +93,6 @@ class Rungs:
             self._losses[rung].discard(loss)
 
     def _entries(self, row: Row) -> Iterator[tuple[int, float]]:
-        curve = () if row.trial.outcome == State.FAILED else row.curve(self._objective)
+        curve = row.curve(self._objective) if is_reference(row, self._objective) else ()
         steps = ((rung, at_or_before(curve, rung)) for rung in self.reached_by(curve))
         return ((rung, best_loss(self._objective, step)) for rung, step in steps if step)

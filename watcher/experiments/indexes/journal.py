@@ -38,4 +38,5 @@ def _record_of(row: Row) -> Record:
         seconds=max(seconds_of(status.completion_time, 0) - seconds_of(status.start_time, 0), 1),
         has_failed=failed_by_itself(row.trial),
         is_own=row.counts,
+        violations=row.result.violations if row.result else (),
     )

@@ -1,4 +1,4 @@
-"""The best result, the results since then, and what the Trials without one say."""
+"""The best result and the Pareto front, the results since then, and what the Trials without one say."""
 
 import sys
 from bisect import bisect_right
@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from watcher.api.experiment import OptimalTrial
 from watcher.api.reasons import State
+from watcher.experiments.indexes.front import Front, Optimum
 from watcher.experiments.indexes.ordered import Ordered
 from watcher.experiments.row import EndOrder, Place, Row
 from watcher.results.warnings import about_printing
@@ -21,8 +22,10 @@ class Best(NamedTuple):
 
 
 class Results:
-    def __init__(self, stored: Best | None) -> None:
-        self.best = stored
+    def __init__(self, best: Best | None, front: Front) -> None:
+        self.best = best  # by the first objective
+        self.front = front  # empty with one objective
+        self.infeasible = 0  # how many results break a constraint
         self._ends: Ordered[EndOrder] = Ordered()  # of the Trials with a result
         self._failures: Ordered[tuple[EndOrder, str]] = Ordered()  # with each one's message
         self._causes: Counter[tuple[object, ...]] = Counter()
@@ -30,8 +33,9 @@ class Results:
 
     @property
     def since_best(self) -> int:
-        """How many results have come after the best one."""
-        return len(self._ends) - bisect_right(self._ends, self.best.end_order) if self.best else 0
+        """How many results have come after the best one, or after the front's newest. All, without a best."""
+        gain = self.front.last_gain or (self.best and self.best.end_order)
+        return len(self._ends) - (bisect_right(self._ends, gain) if gain else 0)
 
     @property
     def last_failure(self) -> str:
@@ -57,12 +61,18 @@ class Results:
         if row.result is None or observation is None:
             return
         self._ends.add(row.end_order)
+        if not row.result.is_feasible:
+            self.infeasible += 1
+            return
+        optimal = OptimalTrial(observation, row.name, row.trial.spec.parameter_assignments, row.result.text)
+        if len(row.result.losses) > 1:
+            self.front.add(Optimum(row.result.losses, row.end_order, optimal))
+        if first := self.front.first:
+            self.best = Best(first.losses[0], first.end_order, first.trial)
+            return
         best = self.best
         is_the_best = best is not None and best.trial.best_trial_name == row.name
         if best is None or is_the_best or (row.result.loss, row.end_order) < best[:2]:
-            optimal = OptimalTrial(
-                observation, row.name, row.trial.spec.parameter_assignments, row.result.text
-            )
             self.best = Best(row.result.loss, row.end_order, optimal)
 
     def discard(self, row: Row) -> None:
@@ -73,6 +83,7 @@ class Results:
             self._causes -= Counter([cause])
         if row.result:
             self._ends.discard(row.end_order)
+            self.infeasible -= not row.result.is_feasible
 
 
 def _warning(row: Row) -> str:

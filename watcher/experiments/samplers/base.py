@@ -5,10 +5,15 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy
+
+from watcher.experiments.result import excess
 from watcher.experiments.samplers.protocol import Setup
 from watcher.experiments.spec.space import Space
 
 Units = list[float]
+
+_LARGEST_LOSS = 1e30  # squares of losses must fit a double, and trees hold them as floats
 
 
 class Lesson(NamedTuple):
@@ -17,6 +22,12 @@ class Lesson(NamedTuple):
     units: Units
     losses: tuple[float, ...]  # empty if the Trial failed, which is worse than any result
     seconds: float
+    violations: tuple[float, ...] = ()
+
+    @property
+    def excess(self) -> float:
+        """How far it is from meeting the constraints."""
+        return excess(self.violations) if self.losses else math.inf
 
     @property
     def loss(self) -> float:
@@ -47,5 +58,30 @@ class Sampler:
 def thinned(results: list[Lesson], most: int) -> list[Lesson]:
     """Half of `most` results: the best and the newest. It keeps the cost of an ask flat."""
     newest = most * 3 // 8
-    best = sorted(results[:-newest], key=lambda result: result.loss)[: most // 8]
-    return best + results[-newest:]
+    return best_first(results[:-newest])[: most // 8] + results[-newest:]
+
+
+def best_first(results: list[Lesson]) -> list[Lesson]:
+    """Those that meet the constraints, by how many of the others beat them. Then the rest, failures last."""
+    feasible = [each for each in results if not each.excess]
+    losses = numpy.array([each.losses for each in feasible])
+    beaten_by = [((losses <= own).all(axis=1) & (losses < own).any(axis=1)).sum() for own in losses]
+    ranked = [feasible[place] for place in numpy.argsort(beaten_by, kind="stable")]
+    return ranked + sorted((each for each in results if each.excess), key=lambda each: each.excess)
+
+
+def penalized(results: list[Lesson]) -> list[float]:
+    """One finite loss for each result, for a method that knows neither constraints nor failures.
+
+    A result that breaks a constraint is worse than all that do not, and the worse the more it does.
+    A failure is the worst.
+    """
+    losses = [min(max(each.loss, -_LARGEST_LOSS), _LARGEST_LOSS) for each in results]
+    feasible = [loss for loss, each in zip(losses, results, strict=True) if not each.excess] or [0.0]
+    worst = max(feasible)
+    spread = worst - min(feasible) or max(1, abs(worst))
+    excesses = sorted({each.excess for each in results if each.excess})
+    return [
+        worst + spread * (excesses.index(each.excess) + 1) / len(excesses) if each.excess else loss
+        for loss, each in zip(losses, results, strict=True)
+    ]

@@ -7,13 +7,12 @@ import skopt
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.ensemble import GradientBoostingRegressor
 
-from watcher.experiments.samplers.base import Lesson, Sampler, Units, thinned
+from watcher.experiments.samplers.base import Lesson, Sampler, Units, penalized, thinned
 from watcher.experiments.samplers.protocol import Setup
 from watcher.experiments.spec.space import Choice, Space
 
 _MOST_RESULTS = 160  # a Gaussian process costs the cube of this
 _MOST_RUNNING = 40
-_LARGEST_LOSS = 1e30  # squares of losses must fit a double, and trees hold them as floats
 _EFFORT = {"n_points": 2000, "n_restarts_optimizer": 2}
 
 
@@ -25,19 +24,19 @@ class BayesSampler(Sampler):
 
     def tell(self, result: Lesson) -> None:
         self._count += 1
-        losses = tuple(min(max(loss, -_LARGEST_LOSS), _LARGEST_LOSS) for loss in result.losses)
-        self._results.append(result._replace(losses=losses))
+        self._results.append(result)
         if len(self._results) > _MOST_RESULTS:
             self._results = thinned(self._results, _MOST_RESULTS)
 
     def candidates(self, index: int, running: list[Units]) -> Iterator[Units]:
-        scored = [result for result in self._results if result.losses]
-        if self._count < max(self.settings.get("n_initial_points", 10), 2) or not scored:
+        has_values = any(result.losses for result in self._results)
+        if self._count < max(self.settings.get("n_initial_points", 10), 2) or not has_values:
             return
-        # Running points count as poor ones, so that parallel Trials spread out. Failed ones count as worse.
-        best, worst = (choose(scored, key=lambda result: result.loss) for choose in (min, max))
-        failure = (worst.loss + (worst.loss - best.loss or 1),)
-        results = [each if each.losses else each._replace(losses=failure) for each in self._results]
+        pairs = zip(self._results, penalized(self._results), strict=True)
+        results = [each._replace(losses=(loss,)) for each, loss in pairs]
+        # Running points count as poor ones, so that parallel Trials spread out.
+        scored = (result for result, told in zip(results, self._results, strict=True) if told.losses)
+        worst = max(scored, key=lambda result: result.loss)
         results += [worst._replace(units=units) for units in running[-_MOST_RUNNING:]]
         optimizer = self._optimizer(index)
         per_second = optimizer.acq_func.endswith("ps")

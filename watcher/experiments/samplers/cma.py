@@ -5,14 +5,13 @@ Optuna's own wrapper keeps the optimizer as a pickle that no Trial holds. Here i
 
 import math
 import random
-import sys
 from collections import Counter
 from collections.abc import Iterator
 
 import cmaes
 import numpy
 
-from watcher.experiments.samplers.base import Lesson, Sampler, Units
+from watcher.experiments.samplers.base import Lesson, Sampler, Units, penalized
 from watcher.experiments.samplers.protocol import Setup
 from watcher.experiments.spec.space import Choice, Range, Space
 
@@ -37,12 +36,14 @@ class CmaSampler(Sampler):
 
     def tell(self, result: Lesson) -> None:
         self._generation.append(result)
+        active = self.space.from_units(result.units) if self._choices else {}
         for axis, parameter in self._choices.items():
-            self._tries[axis, parameter.bucket(result.units[axis])] += 1
-            self._failures[axis, parameter.bucket(result.units[axis])] += not result.losses
+            if parameter.name in active:
+                self._tries[axis, parameter.bucket(result.units[axis])] += 1
+                self._failures[axis, parameter.bucket(result.units[axis])] += result.excess > 0
         if len(self._generation) < self._optimizer.population_size:
             return
-        losses = (min(each.loss, sys.float_info.max) for each in self._generation)  # only their order counts
+        losses = penalized(self._generation)
         points = (numpy.array(each.units)[self._axes] for each in self._generation)
         self._optimizer.tell(list(zip(points, losses, strict=True)))
         self._spent[self._regime] += len(self._generation)

@@ -7,13 +7,14 @@ from watcher.experiments.samplers.base import Lesson, Sampler, Units
 from watcher.experiments.samplers.protocol import Record, Setup, Wanted
 from watcher.experiments.samplers.random_points import RandomSampler
 from watcher.experiments.samplers.sobol import SobolSampler
+from watcher.experiments.spec.dependencies import with_dependencies
 from watcher.experiments.spec.parameters import read_space
 from watcher.experiments.spec.space import Point, Space
 
 
 class Engine:
     def __init__(self, setup: Setup) -> None:
-        self._space = read_space(setup.parameters)
+        self._space = with_dependencies(read_space(setup.parameters), setup.dependencies)
         self._coverage = Coverage(self._space, setup.covered)
         self._sampler = _sampler(setup, self._space)
         self._random = RandomSampler(setup, self._space)
@@ -29,7 +30,7 @@ class Engine:
         if not record.finished:
             self._running[record.name] = units
         elif record.losses or record.has_failed:
-            self._sampler.tell(Lesson(units, record.losses, record.seconds))
+            self._sampler.tell(Lesson(units, record.losses, record.seconds, record.violations))
 
     def ask(self, wanted: Wanted) -> Point:
         self.tell(Record(wanted.name, {}))  # an earlier answer for this Trial was not used
@@ -40,12 +41,13 @@ class Engine:
     def _choose(self, index: int, fixed: Point) -> Point:
         running = list(self._running.values())
         for units in chain(self._sampler.candidates(index, running), self._random.candidates(index, running)):
-            point = self._space.from_units(units) | fixed
+            point = self._space.from_units(units, fixed)
             if point not in self._coverage:
                 return point
         if not self._coverage.remaining:
             return point
-        return self._space.at(self._coverage.free_ordinal(index, self._random.seed("free"))) | fixed
+        free = self._space.at(self._coverage.free_ordinal(index, self._random.seed("free")))
+        return self._space.from_units(units, free | fixed)
 
 
 def _sampler(setup: Setup, space: Space) -> Sampler:

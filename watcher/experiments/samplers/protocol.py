@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from watcher.api.experiment import ParameterSpec
+from watcher.api.experiment import Dependencies, ParameterSpec
 from watcher.experiments.spec.space import Point
 
 _ids = itertools.count()
@@ -19,6 +19,9 @@ class Setup(Struct, frozen=True):
     seed: int
     parallel: int = 1
     covered: str = ""  # see Coverage.stored
+    dependencies: Dependencies = {}
+    objectives: int = 1
+    constraints: int = 0
 
 
 class Record(Struct, frozen=True, array_like=True, gc=False):
@@ -31,6 +34,7 @@ class Record(Struct, frozen=True, array_like=True, gc=False):
     seconds: float = 1
     has_failed: bool = False  # by itself, so its values may be to blame
     is_own: bool = True  # another Experiment's point is learnt from, but may be chosen again
+    violations: tuple[float, ...] = ()  # see Result
 
 
 @dataclass(eq=False)

@@ -1,6 +1,7 @@
 """`tpe` and `multivariate-tpe`, on Optuna."""
 
 import math
+import random
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,13 +11,14 @@ from optuna.trial import TrialState
 
 from watcher.experiments.samplers.base import Lesson, Sampler, Units, thinned
 from watcher.experiments.samplers.protocol import Setup
-from watcher.experiments.spec.space import Choice, Space
+from watcher.experiments.spec.space import Choice, Point, Space
 
 _MOST_RESULTS = 800
 _MOST_RUNNING = 100
 _MOST_GOOD = 25
 _GOOD_SHARE = 0.1  # as in Optuna
 _DRAWS = 3
+_FAILURE = 1e200  # as a violation, more than any result has
 _UNIT = FloatDistribution(0, 1)
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
@@ -33,7 +35,7 @@ class TpeSampler(Sampler):
         }
         self._results: list[Lesson] = []
         self._count = 0  # of the results so far, those that were thinned out too
-        self._study = optuna.create_study()
+        self._study = self._new_study()
         self._told = 0  # how many of the results the study has
         self._running: dict[tuple[float, ...], int] = {}  # numbers of the study's running trials
 
@@ -42,25 +44,43 @@ class TpeSampler(Sampler):
         self._results.append(result)
         if len(self._results) > _MOST_RESULTS:
             self._results = thinned(self._results, _MOST_RESULTS)
-            self._study, self._told, self._running = optuna.create_study(), 0, {}
+            self._study, self._told, self._running = self._new_study(), 0, {}
 
     def candidates(self, index: int, running: list[Units]) -> Iterator[Units]:
         self._update_study(running[-_MOST_RUNNING:])
         self._study.sampler = self._optuna_sampler(index)
+        chance = random.Random(self.seed("inactive", index))
         for _ in range(_DRAWS):
-            trial = self._study.ask(self._distributions)
-            # The point comes back as a running one, rounded to its steps, if it is used.
-            self._study.tell(trial, state=TrialState.FAIL)
-            yield [
-                parameter.middle(trial.params[parameter.name])
-                if isinstance(parameter, Choice)
-                else trial.params[parameter.name]
-                for parameter in self.space.parameters
-            ]
+            drawn = self._draw()
+            # An inactive parameter needs a value too, in case an initial point sets its parent.
+            yield [drawn.get(parameter.name, chance.random()) for parameter in self.space.parameters]
+
+    def _draw(self) -> dict[str, float]:
+        """The units of the active parameters of a new point."""
+        trial, units = self._study.ask(), {}
+        values: Point = {}
+        for parameter in self.space.parents_first:
+            name = parameter.name
+            if not self.space.is_active(name, values):
+                continue
+            if isinstance(parameter, Choice):
+                units[name] = parameter.middle(trial.suggest_categorical(name, range(parameter.size)))
+            else:
+                units[name] = trial.suggest_float(name, 0, 1)
+            values[name] = parameter.from_unit(units[name])
+        # The point comes back as a running one, rounded to its steps, if it is used.
+        self._study.tell(trial, state=TrialState.FAIL)
+        return units
+
+    def _new_study(self) -> optuna.Study:
+        return optuna.create_study(directions=["minimize"] * self.setup.objectives)
 
     def _update_study(self, running: list[Units]) -> None:
         for result in self._results[self._told :]:
-            self._add(result.units, TrialState.COMPLETE, result.loss)
+            losses = result.losses or (math.inf,) * self.setup.objectives
+            violations = result.violations or (_FAILURE,) * self.setup.constraints
+            constraints = {str(number): each for number, each in enumerate(violations)}
+            self._add(result.units, state=TrialState.COMPLETE, values=losses, constraints=constraints)
         self._told = len(self._results)
         current = dict.fromkeys(map(tuple, running))
         for ended in self._running.keys() - current.keys():
@@ -68,17 +88,18 @@ class TpeSampler(Sampler):
         for units in current:
             if units not in self._running:
                 self._running[units] = len(self._study.get_trials(deepcopy=False))
-                self._add(list(units), TrialState.RUNNING)
+                self._add(list(units), state=TrialState.RUNNING)
 
-    def _add(self, units: Units, state: TrialState, loss: float | None = None) -> None:
+    def _add(self, units: Units, **outcome: Any) -> None:
+        active = self.space.from_units(units) if self.space.dependencies else self._distributions
         values = {
             parameter.name: parameter.bucket(unit) if isinstance(parameter, Choice) else unit
             for parameter, unit in zip(self.space.parameters, units, strict=True)
+            if parameter.name in active
         }
+        distributions = {name: self._distributions[name] for name in values}
         self._study.add_trial(
-            optuna.trial.create_trial(
-                state=state, value=loss, params=values, distributions=self._distributions
-            )
+            optuna.trial.create_trial(params=values, distributions=distributions, **outcome)
         )
 
     def _optuna_sampler(self, index: int) -> optuna.samplers.TPESampler:
@@ -88,6 +109,7 @@ class TpeSampler(Sampler):
         )
         if candidates := settings.get("n_EI_candidates") or settings.get("n_ei_candidates"):
             options["n_ei_candidates"] = candidates
+        is_multivariate = self.setup.algorithm == "multivariate-tpe"
         thinned_out = self._count - len(self._results)
         successes = sum(bool(result.losses) for result in self._results)
 
@@ -95,11 +117,12 @@ class TpeSampler(Sampler):
             """How many Trials the next points are to resemble. A failed one never counts."""
             # The setting has the meaning that it has in Katib, whose tpe is Hyperopt's.
             share = settings["gamma"] * math.sqrt(count) if "gamma" in settings else _GOOD_SHARE * count
-            return min(math.ceil(share), _MOST_GOOD, successes)
+            return min(math.ceil(share), _MOST_GOOD if self.setup.objectives == 1 else count, successes)
 
         return optuna.samplers.TPESampler(
             seed=self.seed("tpe", index),
-            multivariate=self.setup.algorithm == "multivariate-tpe",
+            multivariate=is_multivariate,
+            group=is_multivariate and bool(self.space.dependencies),
             constant_liar=True,
             n_startup_trials=max(0, settings.get("n_startup_trials", 10) - thinned_out),
             gamma=good_count,

@@ -39,7 +39,7 @@ def _promotable(history: History, resource: str, rung: Rung) -> Iterator[tuple[s
     def configuration(row: Row) -> tuple[tuple[str, str], ...]:
         return tuple(item for item in row.point.items() if item[0] != resource)
 
-    scored = [(row.result.loss, row.place, row) for row in _rows(history, rung.below) if row.result]
+    scored = [(row.result.rank, row.place, row) for row in _rows(history, rung.below) if row.result]
     promoted = Counter(map(configuration, _rows(history, rung.indexes))) if scored else Counter()
     for *_, row in sorted(scored):
         promoted[configuration(row)] -= 1

@@ -3,13 +3,16 @@
 from bisect import bisect_left
 from typing import NamedTuple
 
+from watcher.api.objective import Objective
 from watcher.api.results import Point as Step
 from watcher.experiments.history import History
-from watcher.experiments.indexes.curves import Medians, Rungs, at_or_before, best_loss
-from watcher.experiments.result import as_loss
-from watcher.experiments.row import Curve
+from watcher.experiments.indexes.curves import Medians, Rungs, at_or_before, best_loss, is_reference
+from watcher.experiments.result import as_loss, dominates
+from watcher.experiments.row import Curve, Row
 from watcher.experiments.schedulers import Places, Stop
 from watcher.experiments.spec.algorithms import StoppingRule
+
+_MOST_RUNNING_RIVALS = 100
 
 
 class _Comparison(NamedTuple):
@@ -25,6 +28,7 @@ def stop_early(history: History, places: Places) -> list[Stop]:
     if search is None or (rule := search.stopping) is None:
         return []
     objective, stops = search.objective, []
+    rivals = _Rivals(history, objective) if objective.additional_objectives else None
     for row in history.outcomes.active.values():
         curve = () if row.trial.spec.stop or row.trial.terminating else row.curve(objective)
         if not curve or (best and best_loss(objective, curve[-1]) < best.loss):
@@ -34,14 +38,67 @@ def stop_early(history: History, places: Places) -> list[Stop]:
             found = _with_median(curve, rule, history.medians)
         elif history.rungs:
             found = _with_rung(curve, rule, history.rungs)
-        if found and (loss := best_loss(objective, found.standing)) > found.threshold:
-            why = (
-                f"The rule {rule.name} stopped it at step {found.step}: its best "
-                f"{objective.objective_metric_name} by then, {as_loss(objective, loss):.6g}, was worse than "
-                f"{as_loss(objective, found.threshold):.6g}, {found.meaning}."
-            )
+        if found is None or (loss := best_loss(objective, found.standing)) <= found.threshold:
+            continue
+        why = (
+            f"The rule {rule.name} stopped it at step {found.step}: its best "
+            f"{objective.objective_metric_name} by then, {as_loss(objective, loss):.6g}, was worse than "
+            f"{as_loss(objective, found.threshold):.6g}, {found.meaning}."
+        )
+        if rivals is None:
             stops.append(Stop(row.name, why))
+        elif winner := rivals.one_that_beats(row, found.step):
+            stops.append(Stop(row.name, f"{why} Trial {winner} was at least as good in every objective."))
     return sorted(stops)
+
+
+class _Rivals:
+    """The Trials that can show that another is not on the front at a step.
+
+    Any one that beats it is proof. So looking at few of them keeps the cost flat, and can only spare a Trial.
+    """
+
+    def __init__(self, history: History, objective: Objective) -> None:
+        self._history = history
+        self._objective = objective
+        self._losses: dict[tuple[int, ...], list[tuple[str, list[float]]]] = {}  # by each objective's step
+
+    def one_that_beats(self, row: Row, step: int) -> str:
+        """Its name. Empty if there is none, or if `row` has yet to report an objective."""
+        curves = self._curves(row)
+        if not all(curves):
+            return ""
+        # An objective that is reported less often, such as a model's size, is compared where it last was.
+        steps = tuple(min(step, curve[-1].step) for curve in curves)
+        own = self._losses_of(list(map(_standing_at, curves, steps)))
+        if steps not in self._losses:
+            found = ((each.name, self._standings(each, steps)) for each in self._rows())
+            self._losses[steps] = [(name, self._losses_of(points)) for name, points in found if points]
+        return next((name for name, losses in self._losses[steps] if dominates(losses, own)), "")
+
+    def _rows(self) -> list[Row]:
+        history = self._history
+        front = (history.rows.get(each.trial.best_trial_name) for each in history.results.front.listed())
+        running = sorted(history.outcomes.active.values(), key=lambda row: row.place)[:_MOST_RUNNING_RIVALS]
+        return [row for row in (*front, *running) if row and is_reference(row, self._objective)]
+
+    def _curves(self, row: Row) -> list[Curve]:
+        return [row.curve(self._objective, each.metric_name) for each in self._objective.criteria]
+
+    def _standings(self, row: Row, steps: tuple[int, ...]) -> list[Step]:
+        """Empty unless the Trial has reached each objective's step."""
+        pairs = zip(self._curves(row), steps, strict=True)
+        found = [at_or_before(curve, step) for curve, step in pairs if curve and curve[-1].step >= step]
+        known = [each for each in found if each]
+        return known if len(known) == len(steps) else []
+
+    def _losses_of(self, points: list[Step]) -> list[float]:
+        """By the value of each objective that would count if the Trial ended there."""
+        losses = []
+        for criterion, point in zip(self._objective.criteria, points, strict=True):
+            values = {"min": point.min, "max": point.max, "latest": point.value}
+            losses.append(criterion.loss(values[self._objective.strategy(criterion.metric_name)]))
+        return losses
 
 
 def _with_median(curve: Curve, rule: StoppingRule, medians: Medians) -> _Comparison | None:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from watcher.api import limits
 from watcher.api.errors import InvalidSpecError
 from watcher.api.experiment import AlgorithmSpec, text_of
+from watcher.api.objective import Objective
 from watcher.api.text import did_you_mean, quoted
 from watcher.experiments.spec.problems import Problem
 from watcher.experiments.spec.space import Range, Space, finite
@@ -88,6 +89,7 @@ _UNSUPPORTED = {
     "darts": "it searches architectures inside one job. Run that job as a Trial",
 }
 _LENIENT = ("cmaes", "sobol", "hyperband")  # in Katib these ignore settings that they do not know
+_FOR_ONE_OBJECTIVE = ("cmaes", "bayesianoptimization", "hyperband")
 _MOST_HINTS = 10
 _SETTINGS_PATH = "spec.algorithm.algorithmSettings"
 
@@ -138,6 +140,14 @@ def _read(
     return Algorithm(name, settings)
 
 
+def check_objectives(algorithm: Algorithm, objective: Objective) -> None:
+    if objective.additional_objectives and algorithm.name in _FOR_ONE_OBJECTIVE:
+        raise InvalidSpecError(
+            f"spec.algorithm.algorithmName {algorithm.name} serves one objective, and "
+            "spec.objective.additionalObjectives names more: use tpe"
+        )
+
+
 def check_fit(algorithm: Algorithm, space: Space) -> None:
     """Refuse an algorithm that cannot search this space."""
     settings = algorithm.settings
@@ -158,7 +168,13 @@ def _check_grid(space: Space) -> None:
             raise InvalidSpecError(
                 f"spec.parameters[{number}].feasibleSpace.step is missing: grid needs one for each double"
             )
-    if (space.size or 0) > limits.GRID_POINTS:
+    if space.size is None:
+        most = limits.BRANCH_VALUES // len(space.parameters)
+        raise InvalidSpecError(
+            f"spec.conditionalParameters has parents with over {most} combinations of values, which is too "
+            "many for grid: give them fewer values, or use sobol"
+        )
+    if space.size > limits.GRID_POINTS:
         raise InvalidSpecError(
             f"spec.parameters make a grid of more than {limits.GRID_POINTS} points: "
             "use larger steps, or the algorithm sobol"
@@ -177,6 +193,10 @@ def _check_hyperband(settings: dict[str, Any], space: Space) -> None:
         raise InvalidSpecError(
             f"{_SETTINGS_PATH}: resource_name {quoted(resource)}{did_you_mean(resource, names)} "
             "is not in spec.parameters; add it there"
+        )
+    if resource in space.dependencies or any(resource in each for each in space.dependencies.values()):
+        raise InvalidSpecError(
+            f"spec.conditionalParameters names {quoted(resource)}, which hyperband sets by itself: remove it"
         )
     if len(names) == 1:
         raise InvalidSpecError("spec.parameters has only hyperband's resource: add a parameter to search")

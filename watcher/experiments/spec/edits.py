@@ -6,9 +6,10 @@ import msgspec
 
 from watcher.api.conditions import Obstacle
 from watcher.api.errors import InvalidSpecError
-from watcher.api.experiment import Internal, ParameterSpec
+from watcher.api.experiment import Dependencies, Internal, ParameterSpec
 from watcher.api.packing import unpack
 from watcher.api.reasons import ExperimentReason as Reason
+from watcher.experiments.spec.dependencies import with_dependencies
 from watcher.experiments.spec.parameters import read_space
 from watcher.experiments.spec.search import Search
 from watcher.experiments.spec.space import Choice, Parameter, Point, Range, Space
@@ -38,7 +39,9 @@ def conflict_with(stored: Internal, search: Search, points: Iterable[Point] | No
 def stored_space(stored: Internal) -> Space | None:
     """The space of the Trials so far. None if it was too large to store, or an older release made them."""
     try:
-        return read_space(msgspec.json.decode(unpack(stored.space), type=tuple[ParameterSpec, ...]))
+        space = read_space(msgspec.json.decode(unpack(stored.space), type=tuple[ParameterSpec, ...]))
+        dependencies = msgspec.json.decode(unpack(stored.dependencies) or b"{}", type=Dependencies)
+        return with_dependencies(space, dependencies)
     except (msgspec.DecodeError, InvalidSpecError):
         return None
 
@@ -48,13 +51,35 @@ def _is_wider(search: Search, old: Space | None, points: Iterable[Point] | None)
     if old is None:
         names = {each.name for each in search.space.parameters}
         return points is not None and all(
-            each.keys() == names and search.sampled_space.contains(each) for each in points
+            each.keys() <= names and search.space.active(each) == each and search.sampled_space.contains(each)
+            for each in points
         )
     new = search.space
     by_name = {each.name: each for each in new.parameters}
-    if by_name.keys() != {each.name for each in old.parameters}:
-        return False
-    return all(_has_all_values_of(by_name[each.name], each) for each in old.parameters)
+    return all(
+        each.name in by_name and _has_all_values_of(by_name[each.name], each) for each in old.parameters
+    ) and _leaves_old_points_as_they_are(new, old)
+
+
+def _leaves_old_points_as_they_are(new: Space, old: Space) -> bool:
+    """New conditions, and new parameters, may depend on new values only."""
+    known = {each.name: each for each in old.parameters}
+    for parameter in new.parameters:
+        conditions = {
+            parent: {value for value in values if parent in known and _takes(known[parent], value)}
+            for parent, values in new.dependencies.get(parameter.name, {}).items()
+        }
+        if parameter.name in known:
+            if conditions != old.dependencies.get(parameter.name, {}):
+                return False
+        elif all(conditions.values()):  # no condition keeps it out of the old points
+            return False
+    return True
+
+
+def _takes(parameter: Parameter, value: str) -> bool:
+    position = parameter.position(value)
+    return position is not None and parameter.at(position) == value
 
 
 def _has_all_values_of(new: Parameter, old: Parameter) -> bool:

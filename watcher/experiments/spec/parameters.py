@@ -9,7 +9,7 @@ from watcher.api import limits
 from watcher.api.errors import InvalidSpecError
 from watcher.api.experiment import FeasibleSpace, ParameterSpec, Scalar, text_of
 from watcher.api.text import did_you_mean, quoted
-from watcher.experiments.spec.space import Choice, Parameter, Range, Space
+from watcher.experiments.spec.space import Choice, Parameter, Range, Space, finite
 
 _TYPES = ("int", "double", "discrete", "categorical")
 _DISTRIBUTIONS = ("uniform", "logUniform", "normal", "logNormal")
@@ -128,3 +128,36 @@ def _read_number(value: Scalar, path: str, integer: bool) -> Fraction:
     if integer and number.denominator != 1:
         raise InvalidSpecError(f"{path} is {text}: give a whole number, or make the type double")
     return number
+
+
+def read_value(parameter: Parameter, given: Scalar, path: str) -> str:
+    """A value that the spec gives for a parameter, in the spelling that a sampled point would have."""
+    text = text_of(given)
+    if isinstance(parameter, Choice):
+        if text in parameter.values:
+            return text
+        # YAML changes a value that has no quotes: 1e-4 to 0.0001, or True to true.
+        number = finite(text)
+        alike = (
+            [] if isinstance(given, str) else parameter.by_reading.get(text if number is None else number, [])
+        )
+        if len(alike) == 1:
+            return alike[0]
+        raise InvalidSpecError(
+            f"{path} is {quoted(text)}{did_you_mean(text, parameter.values)}: give one of the parameter's "
+            "values in quotes, or add this one to its list"
+        )
+    value = finite(text)
+    if value is None or not parameter.contains(text):
+        raise InvalidSpecError(
+            f"{path} is {quoted(text)}: give a number from {float(parameter.low):g} to "
+            f"{float(parameter.high):g}, or widen the range"
+        )
+    if (position := parameter.position(text)) is None:
+        return repr(value)
+    nearest = parameter.at(position)
+    if abs(float(nearest) - value) > 1e-9 * abs(value):
+        raise InvalidSpecError(
+            f"{path} is {quoted(text)}, which is between two steps: the nearest is {nearest}"
+        )
+    return nearest

@@ -4,12 +4,12 @@ import hashlib
 from typing import NamedTuple
 
 import msgspec
-from msgspec.structs import replace
 
 from watcher.api import limits
 from watcher.api.errors import InvalidSpecError
 from watcher.api.experiment import (
     DEFAULT_PARALLEL_TRIALS,
+    Dependencies,
     Experiment,
     ExperimentSpec,
     ParameterSpec,
@@ -17,25 +17,27 @@ from watcher.api.experiment import (
 )
 from watcher.api.meta import DNS_LABEL, DNS_SUBDOMAIN
 from watcher.api.model import NULL
-from watcher.api.objective import MetricStrategy, Objective
+from watcher.api.objective import Objective
 from watcher.api.packing import pack
 from watcher.api.rules import check_rule
-from watcher.api.text import did_you_mean, quoted
+from watcher.api.text import quoted
 from watcher.experiments.samplers.protocol import Setup
 from watcher.experiments.spec.algorithms import (
     Algorithm,
     StoppingRule,
     check_fit,
+    check_objectives,
     read_algorithm,
     read_stopping,
 )
 from watcher.experiments.spec.brackets import Brackets
+from watcher.experiments.spec.dependencies import with_dependencies
 from watcher.experiments.spec.initial_points import read_initial_points
+from watcher.experiments.spec.objective import meaning_of, read_objective
 from watcher.experiments.spec.parameters import read_space
 from watcher.experiments.spec.problems import Problem
 from watcher.experiments.spec.space import Point, Space
 from watcher.results import check_collector
-from watcher.results.parsing.formats import checked_names
 
 
 class Search(NamedTuple):
@@ -43,6 +45,7 @@ class Search(NamedTuple):
     space: Space
     sampled_space: Space  # without Hyperband's resource
     sampled_parameters: tuple[ParameterSpec, ...]
+    dependencies: Dependencies
     algorithm: Algorithm
     seed: int
     parallel: int
@@ -53,9 +56,19 @@ class Search(NamedTuple):
     template: TrialTemplate
     fingerprints: dict[str, str]  # of what the fields mean, so that another spelling is no edit
     packed_space: str  # empty if it is too large to store
+    packed_dependencies: str
 
     def setup(self, covered: str) -> Setup:
-        return Setup(*self.algorithm, self.sampled_parameters, self.seed, self.parallel, covered)
+        return Setup(
+            *self.algorithm,
+            self.sampled_parameters,
+            self.seed,
+            self.parallel,
+            covered,
+            self.dependencies,
+            objectives=len(self.objective.criteria),
+            constraints=len(self.objective.constraints),
+        )
 
 
 def read_search(experiment: Experiment, has_trials: bool, warnings: list[Problem]) -> Search:
@@ -69,20 +82,25 @@ def read_search(experiment: Experiment, has_trials: bool, warnings: list[Problem
         )
     if not has_trials:
         _check_budgets(spec)
-    objective = _read_objective(spec.objective, warnings)
+    objective = read_objective(spec.objective, warnings)
     check_collector(objective, spec.metrics_collector_spec, "spec.metricsCollectorSpec")
-    space = read_space(spec.parameters)
+    check_objectives(algorithm, objective)
+    space = with_dependencies(read_space(spec.parameters), spec.conditional_parameters)
     check_fit(algorithm, space)
     brackets = Brackets(algorithm) if algorithm.name == "hyperband" else None
     resource = brackets and brackets.resource
-    sampled_space = Space(tuple(each for each in space.parameters if each.name != resource))
+    sampled = Space(tuple(each for each in space.parameters if each.name != resource))
+    sampled_space = with_dependencies(sampled, spec.conditional_parameters) if resource else space
     own_seed = int.from_bytes(hashlib.sha256(experiment.origin.encode()).digest()[:4])
     packed_space = pack(msgspec.json.encode(spec.parameters))
+    packed_dependencies = pack(msgspec.json.encode(spec.conditional_parameters)) if space.dependencies else ""
+    fits = len(packed_space) + len(packed_dependencies) <= limits.STORED_SPACE_BYTES
     return Search(
         objective=objective,
         space=space,
         sampled_space=sampled_space,
         sampled_parameters=tuple(each for each in spec.parameters if each.name != resource),
+        dependencies=spec.conditional_parameters,
         algorithm=algorithm,
         seed=algorithm.settings.get("random_state", own_seed),
         parallel=spec.parallel_trial_count,
@@ -90,16 +108,12 @@ def read_search(experiment: Experiment, has_trials: bool, warnings: list[Problem
         stopping=read_stopping(spec.early_stopping),
         initial_points=read_initial_points(spec.initial_points, sampled_space),
         warm_start=_read_warm_start(experiment),
-        packed_space=packed_space if len(packed_space) <= limits.STORED_SPACE_BYTES else "",
+        packed_space=packed_space if fits else "",
+        packed_dependencies=packed_dependencies if fits else "",
         template=_check_template_settings(spec.trial_template),
         fingerprints={
-            "objective": _fingerprint(
-                objective.type,
-                objective.goal,
-                [(entry.name, entry.value) for entry in objective.metric_strategies],
-                *filter(None, [objective.step_metric_name]),
-            ),
-            "parameters": _fingerprint(*(parameter.meaning for parameter in space.parameters)),
+            "objective": _fingerprint(*meaning_of(objective)),
+            "parameters": _fingerprint(*space.meaning),
             "algorithm": _fingerprint(algorithm.name, sorted(algorithm.settings.items())),
         },
     )
@@ -136,30 +150,6 @@ def _read_warm_start(experiment: Experiment) -> tuple[str, ...]:
         if name == experiment.name or len(name) > 253 or not DNS_SUBDOMAIN.fullmatch(name):
             raise InvalidSpecError(f"{path} has {quoted(name)}: name another Experiment of this namespace")
     return names
-
-
-def _read_objective(objective: Objective | None, warnings: list[Problem]) -> Objective:
-    if objective is None:
-        raise InvalidSpecError("spec.objective is missing: give its type and objectiveMetricName")
-    name = objective.objective_metric_name
-    if not name:
-        raise InvalidSpecError("spec.objective.objectiveMetricName is empty: name the metric to optimize")
-    if name in objective.additional_metric_names:
-        raise InvalidSpecError(
-            f"spec.objective.additionalMetricNames repeats the objective {quoted(name)}: remove it there"
-        )
-    names = dict.fromkeys(checked_names(objective))
-    for number, strategy in enumerate(objective.metric_strategies):
-        if strategy.name not in names:
-            warnings.append(
-                Problem.at(
-                    f"spec.objective.metricStrategies[{number}].name",
-                    f"{quoted(strategy.name)}{did_you_mean(strategy.name, names)} is not a declared "
-                    "metric, so the entry is ignored: add it to additionalMetricNames, or remove the entry",
-                )
-            )
-    strategies = tuple(MetricStrategy(metric, objective.strategy(metric)) for metric in names)
-    return replace(objective, metric_strategies=strategies)
 
 
 def _check_template_settings(template: TrialTemplate | None) -> TrialTemplate:

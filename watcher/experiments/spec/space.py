@@ -5,13 +5,17 @@ algorithm honours all of them.
 """
 
 import math
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from bisect import bisect_right
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
+from itertools import accumulate, islice
 from statistics import NormalDist
 
-Point = dict[str, str]  # the values of the parameters that it sets, as a job gets them
+from watcher.api import limits
+
+Point = dict[str, str]  # the values of its active parameters, as a job gets them
 
 # As in Katib, a normal distribution has its mean in the middle and three sigmas to each bound.
 _BELL = NormalDist(0.5, 1 / 6)
@@ -36,6 +40,14 @@ class Choice:
     @property
     def meaning(self) -> tuple[object, ...]:
         return self.name, self.values
+
+    @cached_property
+    def by_reading(self) -> dict[float | str, list[str]]:
+        """The values by what YAML makes of them without quotes."""
+        alike: dict[float | str, list[str]] = {}
+        for value in self.values:
+            alike.setdefault(value.lower() if (number := finite(value)) is None else number, []).append(value)
+        return alike
 
     def at(self, position: int) -> str:
         return self.values[position]
@@ -146,41 +158,79 @@ Parameter = Choice | Range
 @dataclass(frozen=True)
 class Space:
     parameters: tuple[Parameter, ...]
+    # By child, and then by parent: the values under which the child is active. Parents come first.
+    dependencies: Mapping[str, Mapping[str, frozenset[str]]] = field(default_factory=dict)
 
     @cached_property
     def size(self) -> int | None:
-        """The number of points, or None if a parameter is continuous."""
-        sizes = [parameter.size or 0 for parameter in self.parameters]
-        return math.prod(sizes) or None
+        """How many distinct points it has. None if one parameter is continuous, or branches are too many."""
+        if not self.dependencies:
+            return math.prod(parameter.size or 0 for parameter in self.parameters) or None
+        return self._branches.size if self._branches else None
+
+    @cached_property
+    def parents_first(self) -> list[Parameter]:
+        by_name = {parameter.name: parameter for parameter in self.parameters}
+        free = [parameter for parameter in self.parameters if parameter.name not in self.dependencies]
+        return free + [by_name[child] for child in self.dependencies]
+
+    @property
+    def meaning(self) -> list[object]:
+        conditions = [
+            (child, parent, sorted(values))
+            for child, parents in self.dependencies.items()
+            for parent, values in parents.items()
+        ]
+        return [*(parameter.meaning for parameter in self.parameters), *sorted(conditions)]
 
     @property
     def example(self) -> Point:
         return self.from_units([0.5] * len(self.parameters))
 
-    def from_units(self, units: Sequence[float]) -> Point:
+    def is_active(self, name: str, values: Point) -> bool:
+        """`values` must hold no inactive parent of this parameter."""
+        parents = self.dependencies.get(name, {})
+        return all(values.get(parent) in allowed for parent, allowed in parents.items())
+
+    def active(self, values: Point) -> Point:
+        """Without the parameters that are inactive under these values."""
+        point = dict(values)
+        for child in self.dependencies:
+            if not self.is_active(child, point):
+                point.pop(child, None)
+        return point
+
+    def is_complete(self, point: Point) -> bool:
+        return all(parameter.name in point for parameter, _ in self._paired(point))
+
+    def from_units(self, units: Sequence[float], fixed: Point | None = None) -> Point:
         pairs = zip(self.parameters, units, strict=True)
-        return {parameter.name: parameter.from_unit(float(unit)) for parameter, unit in pairs}
+        values = {parameter.name: parameter.from_unit(float(unit)) for parameter, unit in pairs}
+        return self.active(values | (fixed or {}))
 
     def contains(self, point: Point) -> bool:
-        return all(
-            parameter.name in point and parameter.contains(text) for parameter, text in self._paired(point)
-        )
+        return self.is_complete(point) and all(each.contains(text) for each, text in self._paired(point))
 
     def to_units(self, point: Point) -> list[float] | None:
-        """None for a point that is not of this space."""
-        units = [parameter.to_unit(text) for parameter, text in self._paired(point)]
-        known = [unit for unit in units if unit is not None]
-        return known if len(known) == len(units) else None
+        """None for a point that is not of this space. An inactive parameter stands in the middle."""
+        units = {parameter.name: parameter.to_unit(text) for parameter, text in self._paired(point)}
+        known = [unit for each in self.parameters if (unit := units.get(each.name, 0.5)) is not None]
+        return known if len(known) == len(self.parameters) else None
 
     def at(self, ordinal: int) -> Point:
         """The point of a finite space with this number."""
-        values = []
+        if self._branches:
+            values = self._branches.at(ordinal)
+            return {each.name: values[each.name] for each in self.parameters if each.name in values}
+        pairs = []
         for parameter in reversed(self.parameters):
             ordinal, position = divmod(ordinal, parameter.size or 1)
-            values.append((parameter.name, parameter.at(position)))
-        return dict(reversed(values))
+            pairs.append((parameter.name, parameter.at(position)))
+        return dict(reversed(pairs))
 
     def ordinal(self, point: Point) -> int | None:
+        if self._branches:
+            return self._branches.ordinal(self.active(point))
         ordinal = 0
         for parameter, text in self._paired(point):
             position = parameter.position(text)
@@ -193,8 +243,57 @@ class Space:
         """Equal for equal points: the ordinal, where there is one."""
         return self.ordinal(point) if self.size else tuple(text for _, text in self._paired(point))
 
+    @cached_property
+    def _branches(self) -> "_Branches | None":
+        if not self.dependencies or any(parameter.size is None for parameter in self.parameters):
+            return None
+        names = {parent for parents in self.dependencies.values() for parent in parents}
+        most = limits.BRANCH_VALUES // len(self.parameters)
+        choices: list[Point] = [{}]
+        for parent in (each for each in self.parents_first if each.name in names):
+            values = list(map(parent.at, range(min(parent.size or 0, most + 1))))
+            wider = (point for choice in choices for point in self._extended(choice, parent.name, values))
+            if len(choices := list(islice(wider, most + 1))) > most:
+                return None
+        others = [each for each in self.parameters if each.name not in names]
+        spaces = [Space(tuple(each for each in others if self.is_active(each.name, at))) for at in choices]
+        return _Branches(sorted(names), choices, spaces)
+
+    def _extended(self, choice: Point, parent: str, values: list[str]) -> Iterable[Point]:
+        return ({**choice, parent: value} for value in values) if self.is_active(parent, choice) else [choice]
+
     def _paired(self, point: Point) -> list[tuple[Parameter, str]]:
-        return [(parameter, point.get(parameter.name, "")) for parameter in self.parameters]
+        """The parameters that are active at this point, each with its value."""
+        point = self.active(point)
+        active = (each for each in self.parameters if self.is_active(each.name, point))
+        return [(parameter, point.get(parameter.name, "")) for parameter in active]
+
+
+class _Branches:
+    """Numbers the points of a finite conditional space.
+
+    A branch is one choice of values for the parents. The other parameters that are active under it make a
+    plain space, and the branches' points follow each other.
+    """
+
+    def __init__(self, parents: list[str], choices: list[Point], spaces: list[Space]) -> None:
+        self._parents = parents
+        self._choices = choices
+        self._spaces = spaces
+        self._numbers = {self._key(choice): number for number, choice in enumerate(choices)}
+        *self._starts, self.size = accumulate((space.size or 0 for space in spaces), initial=0)
+
+    def at(self, ordinal: int) -> Point:
+        number = bisect_right(self._starts, ordinal) - 1
+        return self._choices[number] | self._spaces[number].at(ordinal - self._starts[number])
+
+    def ordinal(self, point: Point) -> int | None:
+        number = self._numbers.get(self._key(point))
+        within = None if number is None else self._spaces[number].ordinal(point)
+        return None if number is None or within is None else self._starts[number] + within
+
+    def _key(self, point: Point) -> tuple[str | None, ...]:
+        return tuple(map(point.get, self._parents))
 
 
 def finite(text: str) -> float | None:

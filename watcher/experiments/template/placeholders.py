@@ -11,7 +11,9 @@ from watcher.experiments.spec.space import finite
 OPENING = "${trialParameters."
 PLACEHOLDER = re.compile(r"\$\{trialParameters\.([^{}|]*)(?:\|([^{}]*))?\}")
 CASTS = ("int", "float", "bool")
+OPTIONAL_ITEMS = ("command", "args", "env")  # an item of these lists goes with its inactive parameter
 
+_OR = "or:"
 _INTEGER = re.compile(r"[+-]?(0|[1-9]\d{0,17})", re.ASCII)
 _DECIMAL = re.compile(r"[+-]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _BOOLEANS = {"true": True, "false": False}
@@ -28,6 +30,7 @@ class Use(NamedTuple):
     cast: str | None
     path: str
     is_whole_value: bool
+    default: str | None = None  # stands in for an inactive parameter
 
 
 def uses_in(tree: Any, path: str) -> Iterator[Use]:
@@ -44,13 +47,28 @@ def uses_in(tree: Any, path: str) -> Iterator[Use]:
         if len(found) < tree.count(OPENING):
             raise InvalidSpecError(f"{path} has a placeholder that is not closed: write {OPENING}name}}")
         for match in found:
-            yield Use(match[1], match[2], path, is_whole_value=len(match[0]) == len(tree))
+            cast, default = _options(match)
+            yield Use(match[1], cast, path, len(match[0]) == len(tree), default)
+
+
+def _options(match: re.Match[str]) -> tuple[str | None, str | None]:
+    """The cast and the default, which may stand in either order."""
+    options = [] if match[2] is None else match[2].split("|")
+    default = next((each for each in options if each.startswith(_OR)), None)
+    if default is not None:
+        options.remove(default)
+    return "|".join(options) if options else None, default and default.removeprefix(_OR)
 
 
 def substitute(tree: Any, values: Mapping[str, str]) -> Any:
-    """A copy of a checked tree, with every placeholder replaced."""
+    """A copy of a checked tree, with every placeholder replaced. `values` lacks the inactive parameters."""
     if isinstance(tree, dict):
-        filled = {fill_text(key, values): substitute(value, values) for key, value in tree.items()}
+        filled = {
+            fill_text(key, values): substitute(
+                _kept(value, values) if key in OPTIONAL_ITEMS else value, values
+            )
+            for key, value in tree.items()
+        }
         if len(filled) < len(tree):
             key = next(key for key in tree if OPENING in key)
             raise InvalidSpecError(
@@ -62,15 +80,31 @@ def substitute(tree: Any, values: Mapping[str, str]) -> Any:
     if not isinstance(tree, str) or OPENING not in tree:
         return tree
     if whole := PLACEHOLDER.fullmatch(tree):
-        if whole[2]:
-            return convert(values[whole[1]], whole[2])
+        if cast := _options(whole)[0]:
+            return convert(fill_text(tree, values), cast)
         if isinstance(tree, Unquoted):
-            return _as_it_looks(values[whole[1]])
+            return _as_it_looks(fill_text(tree, values))
     return fill_text(tree, values)
 
 
+def _kept(items: Any, values: Mapping[str, str]) -> Any:
+    if not isinstance(items, list):
+        return items
+    return [
+        item
+        for item in items
+        if all(use.name in values or use.default is not None for use in uses_in(item, ""))
+    ]
+
+
 def fill_text(text: str, values: Mapping[str, str]) -> str:
-    return PLACEHOLDER.sub(lambda match: values.get(match[1], match[0]), text)
+    def value(match: re.Match[str]) -> str:
+        if match[1] in values:
+            return values[match[1]]
+        default = _options(match)[1]
+        return match[0] if default is None else default
+
+    return PLACEHOLDER.sub(value, text)
 
 
 def convert(text: str, cast: str) -> int | float | bool | None:

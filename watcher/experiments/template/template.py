@@ -25,6 +25,7 @@ from watcher.experiments.spec.problems import Problem
 from watcher.experiments.spec.search import Search
 from watcher.experiments.spec.space import Point
 from watcher.experiments.template import placeholders, shell
+from watcher.experiments.template.inactive import check_inactive
 from watcher.experiments.template.placeholders import OPENING, Use
 from watcher.experiments.template.yaml_text import parse_yaml_template
 from watcher.kinds.primary import check_primary_container
@@ -71,6 +72,11 @@ class Template:
         uses = list(placeholders.uses_in(tree, self.path))
         self._references = self._read_references(uses)
         self._check_uses(uses, len(encoded))
+        dependencies = search.space.dependencies
+        if conditions := {
+            name: dependencies[to] for name, to in self._references.items() if to in dependencies
+        }:
+            check_inactive(tree, self.path, conditions)
         handed_on = (replace(settings, trial_spec=NULL), experiment.spec.metrics_collector_spec)
         self.fingerprint = hashlib.blake2b(
             encoded + msgspec.json.encode(handed_on), digest_size=8
@@ -185,7 +191,7 @@ class Template:
         return direct | {
             name: placeholders.fill_text(self._metadata_value(reference) or "", direct)
             for name, reference in self._references.items()
-            if reference not in known
+            if reference not in known and _METADATA.fullmatch(reference)
         }
 
     def _metadata_value(self, reference: str) -> str | None:
@@ -294,7 +300,7 @@ def _check_cast(use: Use, examples: tuple[str, ...]) -> None:
         raise InvalidSpecError(f"{use.path} asks for the type {quoted(use.cast)}: use |int, |float or |bool")
     if not use.is_whole_value:
         raise InvalidSpecError(f"{use.path} has |{use.cast} inside a text: remove it, or the text around it")
-    for example in examples:
+    for example in examples if use.default is None else (*examples, use.default):
         if placeholders.convert(example, use.cast) is None:
             raise InvalidSpecError(
                 f"{use.path} asks for |{use.cast}, but {quoted(use.name)} can be {quoted(example)}: "

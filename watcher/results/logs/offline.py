@@ -27,5 +27,5 @@ def read_log(objective: Objective, spec: MetricsCollector | None, chunks: Iterab
         progress=progress,
         complete=True,
         notes=(*warnings.about_gaps(progress), *warnings.about_printing(objective, progress)),
-        why_missing=warnings.about_divergence(series) if series.has_objective else recorder.why_missing(),
+        why_missing=warnings.about_needed_metrics(series) if series.has_objective else recorder.why_missing(),
     )

@@ -72,7 +72,10 @@ def checked_names(objective: Objective) -> tuple[str, ...]:
             f"spec.objective.additionalMetricNames: at most {limits.METRICS} metrics can be collected, "
             f"and {len(objective.metric_names)} are declared; remove some"
         )
-    fields = dict.fromkeys(names, "additionalMetricNames") | {names[0]: "objectiveMetricName"}
+    fields = dict.fromkeys(names, "additionalMetricNames")
+    fields |= {each.metric_name: "constraints" for each in objective.constraints}
+    fields |= {each.metric_name: "additionalObjectives" for each in objective.additional_objectives}
+    fields[names[0]] = "objectiveMetricName"
     if objective.step_metric_name:
         fields.setdefault(objective.step_metric_name, "stepMetricName")
     for name, field in fields.items():

@@ -1,0 +1,62 @@
+"""Reads `spec.objective`."""
+
+from msgspec.structs import replace
+
+from watcher.api.errors import InvalidSpecError
+from watcher.api.objective import MetricStrategy, Objective
+from watcher.api.text import did_you_mean, quoted
+from watcher.experiments.spec.problems import Problem
+from watcher.results.parsing.formats import checked_names
+
+
+def read_objective(objective: Objective | None, warnings: list[Problem]) -> Objective:
+    """With a strategy for every metric."""
+    if objective is None:
+        raise InvalidSpecError("spec.objective is missing: give its type and objectiveMetricName")
+    name = objective.objective_metric_name
+    if not name:
+        raise InvalidSpecError("spec.objective.objectiveMetricName is empty: name the metric to optimize")
+    if name in objective.additional_metric_names:
+        raise InvalidSpecError(
+            f"spec.objective.additionalMetricNames repeats the objective {quoted(name)}: remove it there"
+        )
+    _check_others(objective)
+    names = dict.fromkeys(checked_names(objective))
+    for number, strategy in enumerate(objective.metric_strategies):
+        if strategy.name not in names:
+            warnings.append(
+                Problem.at(
+                    f"spec.objective.metricStrategies[{number}].name",
+                    f"{quoted(strategy.name)}{did_you_mean(strategy.name, names)} is not a declared "
+                    "metric, so the entry is ignored: add it to additionalMetricNames, or remove the entry",
+                )
+            )
+    strategies = tuple(MetricStrategy(metric, objective.strategy(metric)) for metric in names)
+    return replace(objective, metric_strategies=strategies)
+
+
+def meaning_of(objective: Objective) -> list[object]:
+    """What its fingerprint covers. An unset field adds nothing, so older fingerprints still match."""
+    return [
+        objective.type,
+        objective.goal,
+        [(entry.name, entry.value) for entry in objective.metric_strategies],
+        *filter(None, [objective.step_metric_name]),
+        *((each.type, each.metric_name) for each in objective.additional_objectives),
+        *((each.metric_name, each.min, each.max) for each in objective.constraints),
+    ]
+
+
+def _check_others(objective: Objective) -> None:
+    names = [each.metric_name for each in objective.criteria]
+    for number, name in enumerate(names[1:]):
+        if name in names[: number + 1]:
+            raise InvalidSpecError(
+                f"spec.objective.additionalObjectives[{number}] repeats {quoted(name)}: remove it"
+            )
+    for number, each in enumerate(objective.constraints):
+        path = f"spec.objective.constraints[{number}]"
+        if each.min is None and each.max is None:
+            raise InvalidSpecError(f"{path} has no bound: give min, max or both")
+        if each.min is not None and each.max is not None and each.min > each.max:
+            raise InvalidSpecError(f"{path}.min {each.min:g} is above max {each.max:g}: swap them")
