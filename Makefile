@@ -14,7 +14,7 @@ test: $(READY)
 	$(BIN)/python -m watcher.local.binaries
 	$(BIN)/python -m tests.harness.prometheus
 	$(BIN)/python -m tests.sdk.environment
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
 
 # Every fault at every write; `make test` runs a sample.
 faults: $(READY)
