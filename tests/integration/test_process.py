@@ -35,8 +35,12 @@ def test_an_absent_api_server_is_not_ill_health(start_service, proxy, space, wid
 
     proxy.fault = lambda seen: None
     space.trials.add("t", widgets.template())
-    running = space.trials.reach("t", "TrialRunning")
+    space.trials.reach("t", "TrialRunning")
     widgets.finish("t", "Running")  # or the Trial would soon say that no operator has seen it
+    space.trials.add("later", widgets.template())
+    widgets.finish("later")
+    space.trials.reach("later", "TrialSucceeded")  # so the watch has delivered that status too
+    running = space.trials.get("t")
     eventually(lambda: proxy.watching("widgets"))
     proxy.fault = lambda seen: Cut()
     proxy.cut_watches()
