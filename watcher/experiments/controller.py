@@ -25,7 +25,7 @@ from watcher.experiments.restore import Restorer
 from watcher.experiments.samplers.dispatch import Samplers
 from watcher.experiments.spec.prepare import PreparedSpec
 from watcher.experiments.status import CLOCK_SECONDS, status_of, status_with
-from watcher.experiments.warm_start import WarmStarts, missing_source
+from watcher.experiments.warm_start import missing_source
 from watcher.kinds.catalog import Catalog
 from watcher.kube.bugs import report_bug
 from watcher.kube.client import Client
@@ -35,6 +35,7 @@ from watcher.kube.informer import Informer
 from watcher.kube.queue import Requeue, WorkQueue
 from watcher.kube.resource import EXPERIMENTS
 from watcher.kube.scope import Scope, ScopedCache
+from watcher.kube.subscriptions import Subscriptions
 from watcher.kube.turns import Turns
 from watcher.kube.watch import Selection
 from watcher.telemetry.logs import Log
@@ -87,7 +88,7 @@ class ExperimentController:
         self._turns = Turns()
         self._preparer = Preparer(client, catalog, config, health, self._turns, self._queue.add)
         self._editor = TrialEditor(client, trials, self._turns)
-        self._warm_starts = WarmStarts()
+        self._warm_starts: Subscriptions[Key] = Subscriptions()  # each Experiment follows its sources
         self._samplers = Samplers()
         self._restorer = Restorer(client, trials)
         self._kinds_changed = asyncio.Event()
@@ -120,7 +121,7 @@ class ExperimentController:
         experiment = self._experiments.get(key)
         if experiment is None or experiment.uid != owner.uid:
             return  # an owner reference does not reach into another namespace
-        for each in (experiment, *map(self._experiments.get, self._warm_starts.learners_of(key))):
+        for each in (experiment, *map(self._experiments.get, self._warm_starts.followers_of(key))):
             if each and (run := self._runs.get(each.uid)) and (each is experiment or trial.outcome):
                 self._follow(each, run, (trial.name, new))
 
@@ -173,7 +174,7 @@ class ExperimentController:
         if old and new and old.origin != new.origin:  # a restore has just set its status
             self._runs.pop(old.uid, None)
         if (changed := new or old) and not (old and new):
-            for learner in self._warm_starts.learners_of(changed.key):
+            for learner in self._warm_starts.followers_of(changed.key):
                 self._queue.add(learner)
         if new:
             if new.status.ending is None:
@@ -201,7 +202,7 @@ class ExperimentController:
         experiment = self._experiments.get(key)
         if experiment is None or experiment.terminating or experiment.too_new:
             self._preparer.release(key)
-            self._warm_starts.follow(key, ())
+            self._warm_starts.follow(key, set())
             return None
         if (wait := experiment.status_expected_until - time.time()) > 0:
             return Requeue(after=wait)
@@ -212,7 +213,7 @@ class ExperimentController:
         if (prepared := await self._prepare(experiment, run)) is None:
             return None
         names = prepared.search.warm_start if prepared.search else ()
-        self._warm_starts.follow(key, names)
+        self._warm_starts.follow(key, {(experiment.namespace, name) for name in names})
         sources = {name: self._experiments.get((experiment.namespace, name)) for name in names}
         basis = (
             experiment.generation,

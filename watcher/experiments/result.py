@@ -42,7 +42,7 @@ def dominates(one: Sequence[float], other: Sequence[float]) -> bool:
 
 def as_loss(objective: Objective, value: float) -> float:
     """For the first objective."""
-    return value if objective.type == "minimize" else -value
+    return objective.criteria[0].loss(value)
 
 
 def result_of(trial: Trial, objective: Objective | None = None) -> Result | None:

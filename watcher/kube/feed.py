@@ -10,6 +10,7 @@ from watcher.api.meta import Key
 from watcher.kube.client import Client
 from watcher.kube.informer import Informer, T
 from watcher.kube.pool import InformerPool
+from watcher.kube.subscriptions import Subscriptions
 from watcher.kube.watch import Selection
 from watcher.telemetry.probes import Health
 
@@ -41,13 +42,12 @@ class Feed(Generic[T]):
         self._topics_of = topics_of
         self._wake = wake
         self._filed: dict[Selection, dict[str, dict[Key, T]]] = {}
-        self._readers: dict[_Topic, set[Key]] = {}
-        self._followed: dict[Key, set[_Topic]] = {}
+        self._readers: Subscriptions[_Topic] = Subscriptions()
 
     def read(self, reader: Key, selection: Selection, topics: Collection[str]) -> Reading[T]:
         """The objects under these topics. Until `release`, a change to them wakes `reader`."""
         informer = self.pool.acquire(reader, selection)
-        self._follow(reader, {(selection, topic) for topic in topics})
+        self._readers.follow(reader, {(selection, topic) for topic in topics})
         if informer.problem and not informer.has_outage:
             return Reading([])  # with the right to list but not to watch, the cache would never change again
         filed = self._filed[selection]
@@ -58,25 +58,15 @@ class Feed(Generic[T]):
         return Reading(list(found.values()), is_pending=not is_synced, is_current=is_synced)
 
     def release(self, reader: Key) -> None:
-        if reader in self._followed:
+        if reader in self._readers:
             self.pool.release(reader)
-            self._follow(reader, set())
+            self._readers.follow(reader, set())
 
     def restart(self) -> None:
         """Stop every informer and wake its readers, as when the kind's CRD has changed."""
         for selection in self.pool.selections:
             for reader in self.pool.stop(selection, "crd"):
                 self._wake(reader)
-
-    def _follow(self, reader: Key, topics: set[_Topic]) -> None:
-        for topic in self._followed.pop(reader, set()) - topics:
-            self._readers[topic].remove(reader)
-            if not self._readers[topic]:
-                del self._readers[topic]
-        for topic in topics:
-            self._readers.setdefault(topic, set()).add(reader)
-        if topics:
-            self._followed[reader] = topics
 
     def _build(self, selection: Selection) -> Informer[T]:
         self._filed[selection] = {}
@@ -93,7 +83,7 @@ class Feed(Generic[T]):
                 del filed[topic][old.key]
                 if not filed[topic]:
                     del filed[topic]
-            for reader in self._readers.get((selection, topic), ()):
+            for reader in self._readers.followers_of((selection, topic)):
                 self._wake(reader)
 
     def _state_changed(self, selection: Selection) -> None:

@@ -127,9 +127,9 @@ class TrialController:
         return trial.kind if trial else None
 
     def _line_of(self, key: Key) -> tuple[str, int | None]:
-        """A burst of new Trials must not hold up the end of those that run, so they wait in their own line.
+        """The Trial's line in the queue. Lines take turns, so a burst of new Trials holds up no running one.
 
-        Each new Trial causes several reconciles once it runs, so running Trials get several lines.
+        A running Trial is reconciled several times as often as a new one, so those share several lines.
         """
         trial = self._trials.get(key)
         return key[0], hash(key) % _LINES_OF_RUNNING_TRIALS if trial and trial.status.job else None

@@ -1,1 +1,1 @@
-"""Sampling, in child processes. Only `pool` and `protocol` are imported by the service."""
+"""Samplers choose the values of new Trials. Those that learn from results run in child processes."""
