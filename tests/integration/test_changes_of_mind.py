@@ -105,3 +105,28 @@ def test_trial_time_runs_out_with_no_event_and_across_a_restart(service, space, 
     assert status["trialSeconds"] >= 16 and "currentOptimalTrial" in status
     assert all("maxTrialSeconds, 16" in message(each) for each in space.trials.list())
     eventually(lambda: not space.jobs.names())
+
+
+def test_a_misspelt_budget_waits_and_patience_then_ends_the_search(service, space):
+    undeclared = {"trialParameters": None}
+    space.experiments.create(
+        running("print('loss=1')", None, undeclared, maxTrialsCount=3, parallelTrialCount=1)
+    )
+    reach(space, "UnknownBudget", "maxTrialsCount", trials=0)
+    edit(space, maxTrialsCount=None, patience=2)
+    reach(space, "ExperimentPatienceExhausted", trialsSucceeded=3)
+
+
+def test_a_held_trial_is_named_and_stop_and_the_deadline_end_an_experiment(service, space, widgets):
+    space.experiments.create(idle(widgets, parallelTrialCount=1, resumePolicy="LongRunning"))
+    [name] = reach(space, "ExperimentRunning", trialsRunning=1)["runningTrialList"]
+    space.trials.patch(name, {"metadata": {"finalizers": ["example.com/hold"]}})
+    space.trials.delete(name)
+    reach(space, "TrialBeingDeleted", name)
+    space.trials.patch(name, {"metadata": {"finalizers": None}})
+    reach(space, "ExperimentRunning", trialsRunning=1)
+
+    edit(space, stop=True)
+    reach(space, "ExperimentStopped", trialsEarlyStopped=1)
+    edit(space, stop=None, activeDeadlineSeconds=1)
+    reach(space, "ExperimentDeadlineReached", trialsRunning=0)
