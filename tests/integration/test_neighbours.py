@@ -1,5 +1,7 @@
 """One namespace goes on whatever another does. How soon is measured by `make bench-tenants`."""
 
+from functools import partial
+
 import psutil
 import pytest
 
@@ -148,6 +150,8 @@ def test_an_api_server_that_refuses_events_and_rejects_requests(tmp_path):
             service.start()
             eventually(lambda: service.metric("trial_watcher_requests_in_flight_limit") < 8)
             eventually(lambda: service.metric("trial_watcher_trials", state="Running") == 60)
-            assert service.metric("rest_client_requests_total", code="429", method="PATCH")
+            # The first lists may meet the refusals, and then the writes go slowly enough to meet none.
+            refusals = partial(service.metric, "rest_client_requests_total", code="429")
+            assert refusals(method="GET") + refusals(method="PATCH")
         finally:
             service.kill()
