@@ -1,0 +1,179 @@
+"""The trainings to tune: LCBench through YAHPO's surrogate, and TaskSet's recorded curves.
+
+The split into tuning and reporting tasks was fixed before `auto` was written. Try ideas on the tuning tasks
+only. The 21 other tasks of LCBench are unused, and should stay so.
+"""
+
+import json
+import math
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy
+from numpy.typing import NDArray
+from scipy.optimize import differential_evolution
+
+Array = NDArray[numpy.float64]
+Values = Mapping[str, float]
+
+LCBENCH, TASKSET = "LCBench", "TaskSet"
+SPLITS = {
+    "tuning": {
+        LCBENCH: ("3945", "7593", "126026", "167168", "189873", "189906"),
+        TASKSET: ("0", "2", "4"),  # positions in the file
+    },
+    "reporting": {
+        LCBENCH: ("34539", "167104", "167181", "167200", "168331", "168910", "189866"),
+        TASKSET: ("1", "3", "5"),
+    },
+}
+
+
+class Dimension(NamedTuple):
+    name: str
+    low: float
+    high: float
+    log: bool = False
+    integer: bool = False
+
+    def at(self, unit: float) -> float:
+        if self.log:
+            value = math.exp(math.log(self.low) + unit * math.log(self.high / self.low))
+        else:
+            value = self.low + unit * (self.high - self.low)
+        return round(value) if self.integer else value
+
+
+class Training(NamedTuple):
+    """One entry for each step."""
+
+    losses: Array  # lower is better; may not be finite
+    times: Array  # since the first step began, in mean full trainings of the task
+    test_scores: Array | None = None
+
+
+class Task:
+    dimensions: tuple[Dimension, ...]
+    steps: int
+    best: float  # the best known loss
+    typical: float  # the median random point's
+
+    def trainer(self) -> Callable[[Values], Training]:
+        """For one search."""
+        raise NotImplementedError
+
+    def regret(self, loss: float) -> float:
+        """0 for the best known loss, and 1 for the median random point's or worse."""
+        return min((loss - self.best) / (self.typical - self.best), 1.0)
+
+    def values_at(self, units: Sequence[float]) -> Values:
+        return {each.name: each.at(unit) for each, unit in zip(self.dimensions, units, strict=True)}
+
+
+class LcBench(Task):
+    """The loss is the validation error in percent, and the test score the balanced accuracy."""
+
+    steps = 52
+    dimensions = (
+        Dimension("batch_size", 16, 512, log=True, integer=True),
+        Dimension("learning_rate", 1e-4, 0.1, log=True),
+        Dimension("momentum", 0.1, 0.99),
+        Dimension("weight_decay", 1e-5, 0.1),
+        Dimension("num_layers", 1, 5, integer=True),
+        Dimension("max_units", 64, 1024, log=True, integer=True),
+        Dimension("max_dropout", 0, 1),
+    )
+    _SECONDS, _ACCURACY, _TEST_ACCURACY = 0, 1, 5  # columns of the model's output
+
+    def __init__(self, folder: Path, name: str) -> None:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        self._model = onnxruntime.InferenceSession(folder / "yahpo-lcbench/model.onnx", options)
+        encoding = json.loads((folder / "yahpo-lcbench/encoding.json").read_bytes())
+        self._number = encoding["OpenML_task_id"][name]
+        sample = numpy.random.default_rng(0).random((500, len(self.dimensions)))
+        outputs = self._predict([self.values_at(units) for units in sample], range(1, self.steps + 1))
+        self._mean_seconds = float(outputs[:, -1, self._SECONDS].mean())
+        self.typical = 100 - float(numpy.median(outputs[:, :, self._ACCURACY].max(axis=1)))
+        self.best = self._least_error()
+
+    def trainer(self) -> Callable[[Values], Training]:
+        return self._train
+
+    def _train(self, values: Values) -> Training:
+        output = self._predict([values], range(1, self.steps + 1))[0]
+        # The surrogate's times do not always rise, so each epoch takes an equal share of the last one's.
+        times = numpy.arange(1, self.steps + 1) / self.steps * output[-1, self._SECONDS] / self._mean_seconds
+        return Training(100 - output[:, self._ACCURACY], times, output[:, self._TEST_ACCURACY])
+
+    def _predict(self, points: Sequence[Values], epochs: Sequence[int]) -> Array:
+        rows = [[epoch, *(each[d.name] for d in self.dimensions)] for each in points for epoch in epochs]
+        inputs = {
+            "x_cat": numpy.full((len(rows), 1), self._number, dtype=numpy.int32),
+            "x_cont": numpy.array(rows, dtype=numpy.float32),
+        }
+        output = self._model.run(None, inputs)[0]
+        return numpy.array(output, dtype=float).reshape(len(points), len(epochs), -1)
+
+    def _least_error(self) -> float:
+        def errors(population: Array) -> Array:
+            outputs = self._predict([self.values_at(units) for units in population.T], (13, 26, 39, 52))
+            return 100 - numpy.array(outputs[:, :, self._ACCURACY].max(axis=1))
+
+        bounds = [(0, 1)] * len(self.dimensions)
+        found = differential_evolution(
+            errors, bounds, maxiter=60, tol=0, rng=0, polish=False, vectorized=True, updating="deferred"
+        )
+        return float(self._train(self.values_at(found.x)).losses.min())
+
+
+class TaskSet(Task):
+    """A point is answered by the nearest recorded one that the search has not used. All take equally long."""
+
+    dimensions = (
+        Dimension("learning_rate", 1e-8, 10, log=True),
+        Dimension("one_minus_beta1", 1e-4, 1, log=True),
+        Dimension("one_minus_beta2", 1e-6, 1, log=True),
+        Dimension("epsilon", 1e-10, 1e3, log=True),
+        Dimension("l1", 1e-8, 10, log=True),
+        Dimension("l2", 1e-8, 10, log=True),
+        Dimension("linear_decay", 1e-7, 1e-4, log=True),
+        Dimension("exponential_decay", 1e-6, 1e-3, log=True),
+    )
+    _CHANCE = math.log(2)  # the loss of guessing between two classes
+
+    def __init__(self, folder: Path, name: str) -> None:
+        with numpy.load(folder / "taskset-nlp/taskset-nlp.npz") as data:
+            self._points = data["points"].astype(float)
+            self._curves = data["valid_loss"][int(name)].astype(float)
+        self.steps = self._curves.shape[1]
+        self._points[:, 1:3] = 1 - self._points[:, 1:3]
+        bests = numpy.where(numpy.isfinite(self._curves), self._curves, math.inf).min(axis=1)
+        self.best, self.typical = float(bests.min()), min(float(numpy.median(bests)), self._CHANCE)
+
+    def trainer(self) -> Callable[[Values], Training]:
+        used = numpy.zeros(len(self._points), dtype=bool)
+        recorded = numpy.log(self._points) / self._widths
+
+        def train(values: Values) -> Training:
+            wanted = numpy.log([values[each.name] for each in self.dimensions]) / self._widths
+            nearest = numpy.where(used, math.inf, ((recorded - wanted) ** 2).sum(axis=1)).argmin()
+            used[nearest] = True
+            if used.all():
+                used.fill(False)
+            return Training(self._curves[nearest], numpy.arange(1, self.steps + 1) / self.steps)
+
+        return train
+
+    @cached_property
+    def _widths(self) -> Array:
+        return numpy.log([each.high / each.low for each in self.dimensions])
+
+
+@cache
+def load(folder: Path, data_set: str, name: str) -> Task:
+    return LcBench(folder, name) if data_set == LCBENCH else TaskSet(folder, name)
