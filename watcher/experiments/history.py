@@ -13,7 +13,7 @@ from watcher.api.conditions import Obstacle
 from watcher.api.experiment import INTERNAL_VERSION, Experiment, Internal, OptimalTrial
 from watcher.api.trial import Trial
 from watcher.experiments.indexes.coverage import Coverage
-from watcher.experiments.indexes.curves import Medians, Rungs
+from watcher.experiments.indexes.curves import Habits, Medians, Rungs
 from watcher.experiments.indexes.front import Front, Optimum
 from watcher.experiments.indexes.journal import JournalWriter
 from watcher.experiments.indexes.outcomes import Outcomes
@@ -75,8 +75,8 @@ class History:
         )
         self.search = search = None if self.conflict else search
         self.coverage = _coverage(search, stored if has_trials else Internal(INTERNAL_VERSION))
-        self.medians, self.rungs = _references(search)
-        self._indexes += filter(None, (self.medians, self.rungs))
+        self.medians, self.rungs, self.habits = _references(search)
+        self._indexes += filter(None, (self.medians, self.rungs, self.habits))
         self._writer = search and JournalWriter(
             Journal(search.setup(self.coverage.stored if self.coverage else ""), experiment.namespace)
         )
@@ -208,10 +208,11 @@ def _coverage(search: Search | None, stored: Internal) -> Coverage | None:
     return Coverage(search.space, stored.covered if narrower else "", narrower)
 
 
-def _references(search: Search | None) -> tuple[Medians | None, Rungs | None]:
+def _references(search: Search | None) -> tuple[Medians | None, Rungs | None, Habits | None]:
     rule = search and search.stopping
     if search is None or rule is None:
-        return None, None
-    if rule.name == "asha":
-        return None, Rungs(search.objective, rule.start_step, rule.reduction_factor)
-    return Medians(search.objective, rule.min_trials_required), None
+        return None, None, None
+    if rule.name == "medianstop":
+        return Medians(search.objective, rule.min_trials_required), None, None
+    rungs = Rungs(search.objective, rule.start_step, rule.reduction_factor)
+    return None, rungs, Habits(search.objective) if rule.name == "auto" else None

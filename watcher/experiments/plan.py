@@ -55,7 +55,7 @@ def plan(experiment: Experiment, history: History, template: str | Obstacle, now
         why = f"{endings.cut_off_words(spec, reason)[0]}."
         return decided._replace(stop=_batch(_cut_off(row, why) for row in rows))
     is_searching = not (ending or obstacle or spec.suspend)
-    stops = stop_early(history, Places(0, 0))
+    stops = stop_early(history, Places(0, endings.budget(spec)))
     if ending:
         # A spec that cannot be read is no order to kill what runs.
         kills_all = spec.unfinished_trials == "Kill" and history.search is not None

@@ -1,12 +1,17 @@
 """The points that are ready for Trials which do not exist yet. Losing them costs only a new sample."""
 
+import heapq
 from collections.abc import Sequence
 
 from watcher.experiments.history import History
+from watcher.experiments.indexes.curves import best_loss, is_reference
 from watcher.experiments.row import Row
 from watcher.experiments.samplers.protocol import Question, Record, Wanted
 from watcher.experiments.schedulers import Start
 from watcher.experiments.spec.space import Point
+
+_MOST_STANDINGS = 64
+_TELLING_STEPS = 4
 
 
 class ReadyPoints:
@@ -37,7 +42,7 @@ class ReadyPoints:
             if self.point_for(history, start) is None
         ]
         pending = [Record(name_of(index), point) for index, point in self._points.items()]
-        return Question(wanted, pending) if wanted else None
+        return Question(wanted, pending, _standings(history)) if wanted else None
 
     def take(self, question: Question, points: Sequence[Point]) -> None:
         """A sampler may answer only the first of the wanted Trials."""
@@ -48,3 +53,17 @@ class ReadyPoints:
         space = history.search.space
         point = space.active(self._points.get(start.index, {}) | start.point)
         return point if space.is_complete(point) else None
+
+
+def _standings(history: History) -> dict[str, float]:
+    """The best losses so far of the newest running Trials. A curve's first steps say little."""
+    search = history.search
+    if search is None or search.algorithm.name != "auto":
+        return {}
+    newest = heapq.nlargest(_MOST_STANDINGS, history.outcomes.active.values(), key=lambda row: row.place)
+    curves = {row.name: row.curve(search.objective) for row in newest if is_reference(row, search.objective)}
+    return {
+        name: best_loss(search.objective, curve[-1])
+        for name, curve in curves.items()
+        if len(curve) >= _TELLING_STEPS
+    }

@@ -69,6 +69,14 @@ def breaks_a_constraint(trial: Trial, objective: Objective) -> bool:
     return any(text and constraint.violation(float(text)) > 0 for constraint, text in texts)
 
 
+def has_diverged(trial: Trial, objective: Objective) -> bool:
+    """True if the first objective's newest value is NaN or infinite, in the run that writes its history."""
+    if (progress := trial.internal.progress) is None:
+        return False
+    series = progress.series_of(objective.objective_metric_name)
+    return series.leader in series.diverged if series.leader else bool(series.diverged)
+
+
 def _counted(trial: Trial, objective: Objective, name: str) -> str:
     """The value of the metric that counts. Empty if it has no finite one."""
     metric = trial.status.observation and trial.status.observation.of(name)
@@ -78,8 +86,9 @@ def _counted(trial: Trial, objective: Objective, name: str) -> str:
 
 def failed_by_itself(trial: Trial) -> bool:
     """True if the Trial's values may be why it has no result. False if the cluster or a person ended it."""
-    if trial.outcome == State.EARLY_STOPPED:  # it trailed, and had yet to report some other metric
-        return trial.status.observation is not None and result_of(trial) is None
+    if trial.outcome == State.EARLY_STOPPED:  # it diverged, or trailed and had yet to report another metric
+        diverged = trial.spec.objective is not None and has_diverged(trial, trial.spec.objective)
+        return (diverged or trial.status.observation is not None) and result_of(trial) is None
     if trial.outcome != State.FAILED:
         return trial.outcome == State.METRICS_UNAVAILABLE
     reason, failure = trial.status.conditions[-1].reason, trial.status.failure

@@ -2,15 +2,16 @@
 
 import statistics
 from bisect import bisect_right
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from watcher.api.objective import Objective
 from watcher.api.reasons import State
 from watcher.api.results import Point as Step
 from watcher.experiments.indexes.ordered import Ordered
-from watcher.experiments.result import as_loss, breaks_a_constraint
+from watcher.experiments.result import as_loss, breaks_a_constraint, has_diverged
 from watcher.experiments.row import Curve, EndOrder, Row
+from watcher.results.series import Flag
 
 _MOST_REFERENCES = 200  # the median is over the latest of them, which keeps its cost flat
 _MOST_MEDIANS = 4096
@@ -96,3 +97,46 @@ class Rungs:
         curve = row.curve(self._objective) if is_reference(row, self._objective) else ()
         steps = ((rung, at_or_before(curve, rung)) for rung in self.reached_by(curve))
         return ((rung, best_loss(self._objective, step)) for rung, step in steps if step)
+
+
+class Habits:
+    """What the Trials so far show of the training script. The rule `auto` takes its settings from that."""
+
+    def __init__(self, objective: Objective) -> None:
+        self._objective = objective
+        self._last_steps: Ordered[int] = Ordered()
+        self._counts: Counter[str] = Counter()
+
+    @property
+    def longest(self) -> int:
+        """The highest step that any Trial has reached."""
+        return self._last_steps[-1] if self._last_steps else 0
+
+    @property
+    def knows_length(self) -> bool:
+        """True once a Trial has run to its end, or to a deadline that keeps its values."""
+        return self._counts["whole"] > 0
+
+    @property
+    def nan_is_final(self) -> bool:
+        """False if Trials often recover from a value that is not finite, as where a score starts as 0/0."""
+        return self._counts["finite"] > self._counts["recovered"]
+
+    def add(self, row: Row) -> None:
+        if curve := row.curve(self._objective):
+            self._last_steps.add(curve[-1].step)
+            self._counts.update(self._traits(row))
+
+    def discard(self, row: Row) -> None:
+        if curve := row.curve(self._objective):
+            self._last_steps.discard(curve[-1].step)
+            self._counts.subtract(self._traits(row))
+
+    def _traits(self, row: Row) -> Iterator[str]:
+        if row.result and not row.trial.spec.stop:
+            yield "whole"
+        progress = row.trial.internal.progress
+        if progress and Flag.NOT_FINITE not in progress.flags:
+            yield "finite"
+        elif not has_diverged(row.trial, self._objective):
+            yield "recovered"

@@ -34,6 +34,13 @@ class Lesson(NamedTuple):
         return self.losses[0] if self.losses else math.inf
 
 
+class Running(NamedTuple):
+    """A Trial that has not finished, or a point that is ready for one."""
+
+    units: Units
+    loss: float | None = None  # its best so far, once that says something
+
+
 class Sampler:
     """Its state follows from the results that it was told, so a new process can take over."""
 
@@ -45,7 +52,7 @@ class Sampler:
     def tell(self, result: Lesson) -> None:
         """Learn from a finished Trial."""
 
-    def candidates(self, index: int, running: list[Units]) -> Iterator[Units]:
+    def candidates(self, index: int, running: list[Running]) -> Iterator[Units]:
         """A few points for the Trial with this index, best first."""
         raise NotImplementedError
 

@@ -7,7 +7,7 @@ import skopt
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.ensemble import GradientBoostingRegressor
 
-from watcher.experiments.samplers.base import Lesson, Sampler, Units, penalized, thinned
+from watcher.experiments.samplers.base import Lesson, Running, Sampler, Units, penalized, thinned
 from watcher.experiments.samplers.protocol import Setup
 from watcher.experiments.spec.space import Choice, Space
 
@@ -28,7 +28,7 @@ class BayesSampler(Sampler):
         if len(self._results) > _MOST_RESULTS:
             self._results = thinned(self._results, _MOST_RESULTS)
 
-    def candidates(self, index: int, running: list[Units]) -> Iterator[Units]:
+    def candidates(self, index: int, running: list[Running]) -> Iterator[Units]:
         has_values = any(result.losses for result in self._results)
         if self._count < max(self.settings.get("n_initial_points", 10), 2) or not has_values:
             return

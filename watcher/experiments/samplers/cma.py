@@ -11,7 +11,7 @@ from collections.abc import Iterator
 import cmaes
 import numpy
 
-from watcher.experiments.samplers.base import Lesson, Sampler, Units, penalized
+from watcher.experiments.samplers.base import Lesson, Running, Sampler, Units, penalized
 from watcher.experiments.samplers.protocol import Setup
 from watcher.experiments.spec.space import Choice, Range, Space
 
@@ -51,7 +51,7 @@ class CmaSampler(Sampler):
         if self.settings.get("restart_strategy", "none") != "none" and self._optimizer.should_stop():
             self._restart()
 
-    def candidates(self, index: int, running: list[Units]) -> Iterator[Units]:
+    def candidates(self, index: int, running: list[Running]) -> Iterator[Units]:
         self._optimizer.reseed_rng(self.seed("cmaes", index))
         chance = random.Random(self.seed("choices", index))
         for _ in range(_DRAWS):

@@ -1,9 +1,10 @@
 """One Experiment's search: its history, and no point twice."""
 
+from collections.abc import Mapping
 from itertools import chain
 
 from watcher.experiments.indexes.coverage import Coverage
-from watcher.experiments.samplers.base import Lesson, Sampler, Units
+from watcher.experiments.samplers.base import Lesson, Running, Sampler, Units
 from watcher.experiments.samplers.protocol import Record, Setup, Wanted
 from watcher.experiments.samplers.random_points import RandomSampler
 from watcher.experiments.samplers.sobol import SobolSampler
@@ -32,14 +33,14 @@ class Engine:
         elif record.losses or record.has_failed:
             self._sampler.tell(Lesson(units, record.losses, record.seconds, record.violations))
 
-    def ask(self, wanted: Wanted) -> Point:
+    def ask(self, wanted: Wanted, standings: Mapping[str, float] = {}) -> Point:
         self.tell(Record(wanted.name, {}))  # an earlier answer for this Trial was not used
-        point = self._choose(wanted.index, wanted.fixed)
+        running = [Running(units, standings.get(name)) for name, units in self._running.items()]
+        point = self._choose(wanted.index, wanted.fixed, running)
         self.tell(Record(wanted.name, point))
         return point
 
-    def _choose(self, index: int, fixed: Point) -> Point:
-        running = list(self._running.values())
+    def _choose(self, index: int, fixed: Point, running: list[Running]) -> Point:
         for units in chain(self._sampler.candidates(index, running), self._random.candidates(index, running)):
             point = self._space.from_units(units, fixed)
             if point not in self._coverage:
@@ -53,6 +54,10 @@ class Engine:
 def _sampler(setup: Setup, space: Space) -> Sampler:
     """The heavy libraries are imported only for the algorithm that needs them."""
     match setup.algorithm:
+        case "auto":
+            from watcher.experiments.samplers.auto import AutoSampler
+
+            return AutoSampler(setup, space)
         case "tpe" | "multivariate-tpe":
             from watcher.experiments.samplers.tpe import TpeSampler
 

@@ -56,6 +56,7 @@ class Wanted(Struct, frozen=True, array_like=True):
 class Question(Struct, frozen=True):
     wanted: list[Wanted]
     pending: list[Record] = []  # points that are ready for Trials which do not exist yet
+    standings: dict[str, float] = {}  # by name, the best loss so far of running Trials
 
 
 class Request(Struct, frozen=True):

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy
 
-from watcher.experiments.samplers.base import Sampler, Units
+from watcher.experiments.samplers.base import Running, Sampler, Units
 
 
 class RandomSampler(Sampler):
     _DRAWS = 20
 
-    def candidates(self, index: int, running: list[Units]) -> Iterator[Units]:
+    def candidates(self, index: int, running: list[Running]) -> Iterator[Units]:
         # NumPy never changes the stream of this generator.
         generator = numpy.random.RandomState(self.seed("random", index))
         for _ in range(self._DRAWS):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from watcher.experiments.samplers.base import Sampler, Units
+from watcher.experiments.samplers.base import Running, Sampler, Units
 from watcher.experiments.samplers.protocol import Setup
 from watcher.experiments.spec.space import Space
 
@@ -16,7 +16,7 @@ class SobolSampler(Sampler):
         super().__init__(setup, space)
         self._engine = qmc.Sobol(len(space.parameters), seed=self.seed("sobol"))
 
-    def candidates(self, index: int, running: list[Units]) -> Iterator[Units]:
+    def candidates(self, index: int, running: list[Running]) -> Iterator[Units]:
         if index < self._engine.num_generated:
             self._engine.reset()
         if skipped := index - self._engine.num_generated:

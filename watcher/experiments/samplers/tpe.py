@@ -9,7 +9,7 @@ import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
 from optuna.trial import TrialState
 
-from watcher.experiments.samplers.base import Lesson, Sampler, Units, thinned
+from watcher.experiments.samplers.base import Lesson, Running, Sampler, Units, thinned
 from watcher.experiments.samplers.protocol import Setup
 from watcher.experiments.spec.space import Choice, Point, Space
 
@@ -46,8 +46,8 @@ class TpeSampler(Sampler):
             self._results = thinned(self._results, _MOST_RESULTS)
             self._study, self._told, self._running = self._new_study(), 0, {}
 
-    def candidates(self, index: int, running: list[Units]) -> Iterator[Units]:
-        self._update_study(running[-_MOST_RUNNING:])
+    def candidates(self, index: int, running: list[Running]) -> Iterator[Units]:
+        self._update_study([each.units for each in running[-_MOST_RUNNING:]])
         self._study.sampler = self._optuna_sampler(index)
         chance = random.Random(self.seed("inactive", index))
         for _ in range(_DRAWS):
@@ -109,7 +109,10 @@ class TpeSampler(Sampler):
         )
         if candidates := settings.get("n_EI_candidates") or settings.get("n_ei_candidates"):
             options["n_ei_candidates"] = candidates
-        is_multivariate = self.setup.algorithm == "multivariate-tpe"
+        # `auto` follows Optuna's default: multivariate for one objective, and independent for several.
+        is_multivariate = self.setup.algorithm == "multivariate-tpe" or (
+            self.setup.algorithm == "auto" and self.setup.objectives == 1
+        )
         thinned_out = self._count - len(self._results)
         successes = sum(bool(result.losses) for result in self._results)
 

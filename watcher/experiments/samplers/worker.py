@@ -35,7 +35,7 @@ def answer(request: Request, engines: dict[int, "Engine"]) -> Reply:
     deadline = time.monotonic() + _TURN_SECONDS
     points = []
     for wanted in request.question.wanted:
-        points.append(engine.ask(wanted))
+        points.append(engine.ask(wanted, request.question.standings))
         if time.monotonic() > deadline:
             break
     return Reply(points)

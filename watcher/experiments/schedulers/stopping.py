@@ -4,15 +4,18 @@ from bisect import bisect_left
 from typing import NamedTuple
 
 from watcher.api.objective import Objective
+from watcher.api.reasons import State
 from watcher.api.results import Point as Step
 from watcher.experiments.history import History
 from watcher.experiments.indexes.curves import Medians, Rungs, at_or_before, best_loss, is_reference
-from watcher.experiments.result import as_loss, dominates
+from watcher.experiments.result import as_loss, dominates, has_diverged
 from watcher.experiments.row import Curve, Row
 from watcher.experiments.schedulers import Places, Stop
 from watcher.experiments.spec.algorithms import StoppingRule
 
 _MOST_RUNNING_RIVALS = 100
+_PARTS_OF_A_TRAINING = 16  # `auto` judges no Trial in the first of them
+_BLIND_STOPS_PER_PLACE = 2
 
 
 class _Comparison(NamedTuple):
@@ -27,10 +30,17 @@ def stop_early(history: History, places: Places) -> list[Stop]:
     search, best = history.search, history.results.best
     if search is None or (rule := search.stopping) is None:
         return []
-    objective, stops = search.objective, []
+    objective, habits, stops = search.objective, history.habits, []
     rivals = _Rivals(history, objective) if objective.additional_objectives else None
+    first_step = habits.longest // _PARTS_OF_A_TRAINING if habits else 0
     for row in history.outcomes.active.values():
-        curve = () if row.trial.spec.stop or row.trial.terminating else row.curve(objective)
+        if row.trial.spec.stop or row.trial.terminating:
+            continue
+        if habits and habits.nan_is_final and has_diverged(row.trial, objective):
+            why = f"The rule auto stopped it, as its {objective.objective_metric_name} is NaN or infinite."
+            stops.append(Stop(row.name, why))
+            continue
+        curve = row.curve(objective)
         if not curve or (best and best_loss(objective, curve[-1]) < best.loss):
             continue
         found = None
@@ -38,7 +48,9 @@ def stop_early(history: History, places: Places) -> list[Stop]:
             found = _with_median(curve, rule, history.medians)
         elif history.rungs:
             found = _with_rung(curve, rule, history.rungs)
-        if found is None or (loss := best_loss(objective, found.standing)) <= found.threshold:
+        if found is None or found.step <= first_step:
+            continue
+        if (loss := best_loss(objective, found.standing)) <= found.threshold:
             continue
         why = (
             f"The rule {rule.name} stopped it at step {found.step}: its best "
@@ -49,7 +61,19 @@ def stop_early(history: History, places: Places) -> list[Stop]:
             stops.append(Stop(row.name, why))
         elif winner := rivals.one_that_beats(row, found.step):
             stops.append(Stop(row.name, f"{why} Trial {winner} was at least as good in every objective."))
-    return sorted(stops)
+    return sorted(stops)[: _allowance(history, places) if habits and not habits.knows_length else None]
+
+
+def _allowance(history: History, places: Places) -> int:
+    """How many more Trials `auto` may stop before it knows how long a training is.
+
+    Step 4 may be the first second of a day's training, and then stops would only use up the budget.
+    """
+    assert history.search is not None
+    outcomes = history.outcomes
+    stopping = sum(bool(row.trial.spec.stop) for row in outcomes.active.values())
+    most = min(_BLIND_STOPS_PER_PLACE * history.search.parallel, places.budget // 4)
+    return max(0, most - outcomes.count(State.EARLY_STOPPED) - stopping)
 
 
 class _Rivals:

@@ -52,6 +52,7 @@ def _one_of(*words: str) -> _Type:
 _SEED = {"random_state": _whole(0)}
 _CANDIDATES = _whole(1, 100_000)
 _SEARCH: dict[str, dict[str, _Type]] = {
+    "auto": _SEED,
     "random": _SEED,
     "grid": _SEED,
     "sobol": _SEED,
@@ -80,6 +81,7 @@ _SEARCH: dict[str, dict[str, _Type]] = {
 }
 _STOPPING_BASICS = {"min_trials_required": _whole(1), "start_step": _whole(1)}
 _STOPPING: dict[str, dict[str, _Type]] = {
+    "auto": {},
     "medianstop": _STOPPING_BASICS,
     "asha": {**_STOPPING_BASICS, "reduction_factor": _whole(2)},
 }
@@ -100,14 +102,16 @@ def read_algorithm(spec: AlgorithmSpec | None, warnings: list[Problem]) -> Algor
             f"spec.algorithm.algorithmName {spec.algorithm_name} is not supported: "
             + _UNSUPPORTED[spec.algorithm_name]
         )
-    return _read(spec or AlgorithmSpec(), _SEARCH, "spec.algorithm", warnings)
+    if spec is None or spec == AlgorithmSpec():
+        return Algorithm("auto", {})
+    return _read(spec, _SEARCH, "spec.algorithm", warnings)
 
 
 def read_stopping(spec: AlgorithmSpec | None) -> StoppingRule | None:
     if spec is None:
         return None
     name, settings = _read(spec, _STOPPING, "spec.earlyStopping", [])
-    return StoppingRule(name, **settings)
+    return StoppingRule(name, reduction_factor=2) if name == "auto" else StoppingRule(name, **settings)
 
 
 def _read(
@@ -124,7 +128,7 @@ def _read(
         if setting.name not in types:
             hint = did_you_mean(setting.name, types) if len(warnings) < _MOST_HINTS else ""
             problem = Problem.at(
-                f"{where}.name", f"is {quoted(setting.name)}{hint}: {name} takes {', '.join(types)}"
+                f"{where}.name", f"is {quoted(setting.name)}{hint}: {name} takes {', '.join(types) or 'none'}"
             )
             if name not in _LENIENT:
                 raise InvalidSpecError(problem.message)

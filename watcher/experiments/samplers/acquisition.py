@@ -1,0 +1,61 @@
+"""How much a model expects of a point, and the search for the point of which it expects most."""
+
+from collections.abc import Callable, Sequence
+
+import numpy
+from scipy import special
+
+from watcher.experiments.samplers.gaussian import Array
+from watcher.experiments.spec.space import Choice, Parameter
+
+Promise = Callable[[Array], Array]  # for each row of units; higher is better
+
+_RANDOM_POINTS = 300
+_NEAR_POINTS = 300
+_NEAR_SPREADS = (0.05, 0.1, 0.2)
+_MOST_OFFERED = 20
+_FEW_VALUES = 32
+
+
+def expected_improvement(means: Array, deviations: Array, best: float) -> Array:
+    gains = (best - means) / deviations
+    density = numpy.exp(-(gains**2) / 2) / numpy.sqrt(2 * numpy.pi)
+    improvements: Array = deviations * (gains * special.ndtr(gains) + density)
+    return improvements
+
+
+def chance_of_improvement(means: Array, deviations: Array, best: float) -> Array:
+    chances: Array = special.ndtr((best - means) / deviations)
+    return chances
+
+
+def most_promising(
+    promise: Promise, parameters: Sequence[Parameter], leaders: Array, chance: numpy.random.Generator
+) -> Array:
+    """The best few of many random points and of points near the `leaders`, best first."""
+    anywhere = chance.random((_RANDOM_POINTS, len(parameters)))
+    points = on_values(parameters, numpy.vstack([anywhere, _near(parameters, leaders, chance)]))
+    points = numpy.unique(points, axis=0)
+    return points[numpy.argsort(-promise(points), kind="stable")[:_MOST_OFFERED]]
+
+
+def _near(parameters: Sequence[Parameter], leaders: Array, chance: numpy.random.Generator) -> Array:
+    shape = _NEAR_POINTS, len(parameters)
+    origins = leaders[chance.integers(len(leaders), size=_NEAR_POINTS)]
+    moved = origins + chance.normal(size=shape) * chance.choice(_NEAR_SPREADS, (_NEAR_POINTS, 1))
+    # A list's neighbours are no more alike than its other values, so now and then any value is drawn.
+    is_choice = numpy.array([isinstance(each, Choice) for each in parameters])
+    redrawn = numpy.where(chance.random(shape) < 1 / (is_choice.sum() + 1), chance.random(shape), origins)
+    return numpy.where(is_choice, redrawn, moved.clip(0, 1))
+
+
+def on_values(parameters: Sequence[Parameter], points: Array) -> Array:
+    """Moves each unit to that of the value which a Trial would get, where a parameter has few values."""
+    points = points.copy()
+    for axis, each in enumerate(parameters):
+        if isinstance(each, Choice):
+            points[:, axis] = (numpy.minimum(points[:, axis] * each.size, each.size - 1) // 1 + 0.5) / each.size
+        elif each.size and each.size <= _FEW_VALUES:
+            units = numpy.array([each.to_unit(each.at(position)) for position in range(each.size)])
+            points[:, axis] = units[abs(points[:, axis, None] - units).argmin(axis=1)]
+    return points

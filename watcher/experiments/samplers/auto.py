@@ -1,0 +1,105 @@
+"""`auto`: a Gaussian process where one fits the search, and TPE elsewhere. It has no settings."""
+
+from collections.abc import Iterator
+
+import numpy
+from scipy import stats
+
+from watcher.experiments.samplers.acquisition import expected_improvement, most_promising
+from watcher.experiments.samplers.base import Lesson, Running, Sampler, Units, thinned
+from watcher.experiments.samplers.gaussian import Array, Kernel, Posterior, Shape
+from watcher.experiments.samplers.protocol import Setup
+from watcher.experiments.samplers.sobol import SobolSampler
+from watcher.experiments.samplers.tpe import TpeSampler
+from watcher.experiments.spec.space import Choice, Space
+
+# Beyond any of these, TPE chooses the points.
+_MOST_PARAMETERS = 32
+_MOST_CHOICES = 64  # the values of all lists together
+_MOST_TOLD = 1000
+
+_FIRST_RESULTS = 6  # until then, the points are spread evenly
+_MOST_RESULTS = 240  # a Gaussian process costs the cube of this
+_MOST_RUNNING = 64
+_ALWAYS_FIT_BELOW = 48
+_RESULTS_PER_FIT = 16
+_LEADERS = 5
+_PULL_TO_MIDDLE = 0.5
+_PULL_FADES_FROM = 20  # results
+
+
+class AutoSampler(Sampler):
+    def __init__(self, setup: Setup, space: Space) -> None:
+        super().__init__(setup, space)
+        choices = sum(each.size for each in space.parameters if isinstance(each, Choice))
+        is_small = len(space.parameters) <= _MOST_PARAMETERS and choices <= _MOST_CHOICES
+        fits = is_small and setup.objectives == 1 and not space.dependencies
+        self._process = _ProcessSampler(setup, space) if fits else None
+        self._tpe = TpeSampler(setup, space)
+
+    def tell(self, result: Lesson) -> None:
+        self._tpe.tell(result)
+        if self._process:
+            self._process.tell(result)
+            self._process = self._process if self._process.told <= _MOST_TOLD else None
+
+    def candidates(self, index: int, running: list[Running]) -> Iterator[Units]:
+        return (self._process or self._tpe).candidates(index, running)
+
+
+class _ProcessSampler(Sampler):
+    """Models the rank of each Trial's best loss so far, whether the Trial succeeded, was stopped or runs.
+
+    A stopped Trial ranks below most that went on, which is all that the search needs to know of it.
+    """
+
+    def __init__(self, setup: Setup, space: Space) -> None:
+        super().__init__(setup, space)
+        self.told = 0
+        self._results: list[Lesson] = []
+        self._opening = SobolSampler(setup, space)
+        self._kernel = Kernel(space.parameters)
+        self._ranges = [axis for axis, each in enumerate(space.parameters) if not isinstance(each, Choice)]
+        # The kernel is fitted to the results as they were at a fixed count, so a restart changes no point.
+        self._to_fit: list[Lesson] = []
+        self._shape: Shape | None = None
+
+    def tell(self, result: Lesson) -> None:
+        self.told += 1
+        self._results.append(result)
+        if len(self._results) > _MOST_RESULTS:
+            self._results = thinned(self._results, _MOST_RESULTS)
+        if self.told >= _ALWAYS_FIT_BELOW and self.told % _RESULTS_PER_FIT == 0:
+            self._to_fit, self._shape = self._results.copy(), None
+
+    def candidates(self, index: int, running: list[Running]) -> Iterator[Units]:
+        running = running[-_MOST_RUNNING:]
+        known = self._results + [Lesson(units, (loss,), 0) for units, loss in running if loss is not None]
+        if len(known) < _FIRST_RESULTS or len({(each.excess, each.loss) for each in known}) == 1:
+            return self._opening.candidates(index, running)
+        points, scores = _table(known)
+        if self._shape is None or not self._to_fit:
+            self._shape = self._kernel.fit(*_table(self._to_fit or known))
+        pending = numpy.array([units for units, loss in running if loss is None]).reshape(-1, points.shape[1])
+        posterior = Posterior(self._kernel, self._shape, points, scores, pending)
+        pull = _PULL_TO_MIDDLE * min(1, _PULL_FADES_FROM / len(known))
+
+        def promise(candidates: Array) -> Array:
+            # The process doubts most at the bounds, but people choose bounds that enclose the good values.
+            off_middle = 12 * ((candidates[:, self._ranges] - 0.5) ** 2).sum(axis=1) / points.shape[1]
+            means, deviations = posterior.predict(candidates)
+            return expected_improvement(means + pull * (off_middle - 1), deviations, scores.min())
+
+        leaders = points[numpy.argsort(scores, kind="stable")[:_LEADERS]]
+        chance = numpy.random.default_rng(self.seed("auto", index))
+        return iter(most_promising(promise, self.space.parameters, leaders, chance).tolist())
+
+
+def _table(results: list[Lesson]) -> tuple[Array, Array]:
+    """The points, and their scores. Those that break a constraint rank after the others, and failures last.
+
+    Ranks make the loss's scale and its outliers harmless. Their logarithm sets the best results far apart.
+    """
+    _, order = numpy.unique([(each.excess, each.loss) for each in results], axis=0, return_inverse=True)
+    scores = numpy.log(stats.rankdata(order) - 0.5)
+    return numpy.array([each.units for each in results]), (scores - scores.mean()) / (scores.std() or 1)
