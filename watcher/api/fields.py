@@ -74,3 +74,10 @@ def missing_from(tree: Any, change: Json) -> str:
         elif found != wanted and not (found is None and wanted is False):
             return name
     return ""
+
+
+def extend(parent: Json, key: str, item: Json, first: bool = False) -> None:
+    """Adds to the list at `key`, which may be absent. Anything else that stands there is left alone."""
+    items = parent.get(key) or []
+    if isinstance(items, list):
+        parent[key] = [item, *items] if first else [*items, item]

@@ -11,12 +11,18 @@ SUSPENDED_BY_EXPERIMENT = PREFIX + "suspended-by-experiment"
 TEMPLATE = PREFIX + "template"
 INITIAL_POINT = PREFIX + "initial-point"
 STOP_MESSAGE = PREFIX + "stop-message"  # an annotation of a Trial
+PARENT = PREFIX + "parent"  # an annotation of a Trial, since a name can be too long for a label
 
 KATIB_EXPERIMENT = "katib.kubeflow.org/experiment"
 KATIB_TRIAL = "katib.kubeflow.org/trial"
+KATIB_PBT_DOMAIN = "pbt.suggestion.katib.kubeflow.org"
+KATIB_PBT_GENERATION = KATIB_PBT_DOMAIN + "/generation"
+KATIB_PBT_PARENT = KATIB_PBT_DOMAIN + "/parent"
 KATIB_TEMPLATES = "katib.kubeflow.org/component=trial-templates"
 
 TRIAL_NAME_VARIABLE = "KATIB_TRIAL_NAME"
+PARENT_VARIABLE = "TRIAL_PARENT_NAME"
+ATTEMPT_VARIABLE = "TRIAL_ATTEMPT_ID"  # only for pbt; the same in all pods of one attempt
 PARAMETER_VARIABLE = "KUBEFLOW_TRAINER_OPT_"  # followed by the parameter's name
 POD_INDEX_VARIABLE = "POD_GROUP_INDEX"
 POD_COUNT_VARIABLE = "POD_GROUP_SIZE"

@@ -14,6 +14,7 @@ from watcher.api.errors import InvalidSpecError
 from watcher.api.labels import (
     INITIAL_POINT,
     KATIB_EXPERIMENT,
+    PARENT,
     STOP_MESSAGE,
     SUSPENDED_BY_EXPERIMENT,
     TEMPLATE,
@@ -173,6 +174,7 @@ class Trial(Identified, frozen=True):
     labels: dict[str, str] | None = None  # for its pods; None once the Trial has ended
     initial_point: str = ""  # the key of the entry of its Experiment's `initialPoints` that it runs
     stop_message: str = ""  # why its Experiment has set spec.stop
+    parent: str = ""  # the Trial whose checkpoint it may continue from
 
     @property
     def internal(self) -> Internal:
@@ -187,6 +189,13 @@ class Trial(Identified, frozen=True):
     def is_from_backup(self) -> bool:
         """Whether another object with this name began the latest attempt. Older statuses have no uid."""
         return self.internal.uid != self.uid if self.internal.uid else self.has_velero_label
+
+
+class _Annotations(msgspec.Struct):
+    """Those that we read. The others can be large, and are skipped."""
+
+    stop_message: str = msgspec.field(default="", name=STOP_MESSAGE)
+    parent: str = msgspec.field(default="", name=PARENT)
 
 
 class _Spec(NamedTuple):
@@ -220,9 +229,8 @@ def read_trial(raw: bytes | msgspec.Raw, cached: Callable[[Key], Trial | None] =
     if status.job:
         kind = KindRef.of(status.job.api_version, status.job.kind)
     owner = metadata.controller
-    annotations: dict[str, str] | None = (
-        decode(metadata.annotations, Any) if spec.stop and outcome in (None, State.KILLED) else None
-    )
+    annotations: _Annotations = decode(metadata.annotations, _Annotations | None) or _Annotations()
+    is_stopped = spec.stop and outcome in (None, State.KILLED)
     return Trial(
         key=metadata.key,
         uid=metadata.uid,
@@ -247,7 +255,8 @@ def read_trial(raw: bytes | msgspec.Raw, cached: Callable[[Key], Trial | None] =
         status_expected_until=0 if status.conditions else metadata.status_expected_until,
         labels=None if outcome else metadata.labels,
         initial_point=metadata.labels.get(INITIAL_POINT, ""),
-        stop_message=shorten((annotations or {}).get(STOP_MESSAGE, ""), 500),
+        stop_message=shorten(annotations.stop_message, 500) if is_stopped else "",
+        parent=annotations.parent[: limits.NAME_LENGTH],
     )
 
 

@@ -86,7 +86,8 @@ class TrialCreator:
             point = self.ready.point_for(history, start)
             if point is None or not is_current() or self.doubts_owner:
                 continue
-            render = partial(template.trial, history.names.of(start.index), point, start.initial_point)
+            name = history.names.of(start.index)
+            render = partial(template.trial, name, point, start.initial_point, start.parent)
             obstacle = await self._create(experiment, render, template.size)
             if obstacle or not self._failed_asks:
                 # Not for new words alone, which may differ at each try.

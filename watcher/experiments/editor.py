@@ -60,7 +60,7 @@ class TrialEditor:
     async def _refresh(self, template: Template, row: Row) -> bytes:
         """A merge patch would keep the fields that the new template drops."""
         trial = row.trial
-        render = partial(template.trial, row.name, row.point)
+        render = partial(template.trial, row.name, row.point, parent=trial.parent)
         spec = (await self._turns.run(trial.namespace, render, template.size))["spec"]
         spec |= {"suspend": True} if trial.spec.suspend else {}
         own_labels = (trial.labels or {}) | {labels.TEMPLATE: template.fingerprint}

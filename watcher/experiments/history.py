@@ -114,6 +114,10 @@ class History:
         )
         return Account(internal, best.trial if best else None, tuple(each.trial for each in front))
 
+    def rows_at(self, indexes: range) -> list[Row]:
+        """Less those that do not exist."""
+        return [row for index in indexes if (row := self.rows.get(self.names.of(index)))]
+
     def has_initial_point(self, key: str) -> bool:
         return key in self._finished_initial_points or self._initial_points[key] > 0
 
@@ -199,8 +203,8 @@ class History:
 
 
 def _coverage(search: Search | None, stored: Internal) -> Coverage | None:
-    """None where it cannot be used up: a parameter is continuous, or Hyperband repeats points."""
-    if search is None or search.brackets or not search.space.size:
+    """None where it cannot be used up: a parameter is continuous, or Hyperband or PBT repeats points."""
+    if search is None or search.brackets or search.population or not search.space.size:
         return None
     if stored.fingerprints.get("parameters") == search.fingerprints["parameters"]:
         return Coverage(search.space, stored.covered)

@@ -13,12 +13,11 @@ _DIGITS = string.digits + string.ascii_lowercase
 _LENGTH = 8
 _SUFFIXES: int = len(_DIGITS) ** _LENGTH
 _SUFFIX = re.compile(f"[{_DIGITS}]{{{_LENGTH}}}")
-_LONGEST_NAME = 253
 
 
 class Names:
     def __init__(self, experiment_name: str, uid: str) -> None:
-        self._prefix = experiment_name[: _LONGEST_NAME - _LENGTH - 1].rstrip(".") + "-"
+        self._prefix = experiment_name[: limits.NAME_LENGTH - _LENGTH - 1].rstrip(".") + "-"
         digest = hashlib.sha256(uid.encode()).digest()
         self._offset = int.from_bytes(digest[:16])
         self._factor = int.from_bytes(digest[16:]) * 6 + 1  # shares no divisor with a power of 36

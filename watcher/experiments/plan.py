@@ -15,13 +15,14 @@ from watcher.experiments.row import Row
 from watcher.experiments.schedulers import Places, Scheduler, Start, Stop
 from watcher.experiments.schedulers.grid import grid
 from watcher.experiments.schedulers.hyperband import hyperband
+from watcher.experiments.schedulers.pbt import pbt
 from watcher.experiments.schedulers.search import sample
 from watcher.experiments.schedulers.stopping import stop_early
 
 T = TypeVar("T")
 
 BATCH = 32  # of each kind of write in one pass, so that status and other Experiments get their turn
-_SCHEDULERS: dict[str, Scheduler] = {"grid": grid, "hyperband": hyperband}
+_SCHEDULERS: dict[str, Scheduler] = {"grid": grid, "hyperband": hyperband, "pbt": pbt}
 
 
 class Plan(NamedTuple):

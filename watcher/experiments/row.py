@@ -53,6 +53,11 @@ class Row(NamedTuple):
         return self.trial.outcome == State.KILLED and bool(self.trial.stop_message)
 
     @property
+    def can_be_parent(self) -> bool:
+        """Only a job that has run to its end is sure to have saved a whole checkpoint."""
+        return self.trial.outcome == State.SUCCEEDED and self.result is not None
+
+    @property
     def wait(self) -> Condition | None:
         """The condition by which the Trial waits, if it does."""
         status = self.trial.status

@@ -18,6 +18,7 @@ from watcher.kinds.primary import pod_templates
 from watcher.kinds.profiles import Profile
 from watcher.trials import sidecar
 from watcher.trials.marking import mark_pods
+from watcher.trials.names import attempt_id
 
 _CACHE_BYTES = 2 * limits.TEMPLATE_BYTES  # of templates as text; as objects they can take thirty times that
 
@@ -69,7 +70,21 @@ def may_delete_failed_pods(trial: Trial, profile: Profile) -> bool:
     return not pods or list(fields.find_all(pods, "*.spec.restartPolicy")) != ["Never"] * len(pods)
 
 
-def job_manifest(trial: Trial, profile: Profile, name: str, variables: dict[str, str] | None = None) -> Json:
+def job_manifest(trial: Trial, profile: Profile, name: str) -> Json:
+    return _manifest(trial, profile, name, _variables(trial, name))
+
+
+def _variables(trial: Trial, job_or_group: str) -> dict[str, str]:
+    variables = {
+        labels.TRIAL_NAME_VARIABLE: trial.name,
+        labels.PARENT_VARIABLE: trial.parent.replace("$", "$$"),
+    }
+    if labels.KATIB_PBT_GENERATION in (trial.labels or ()):
+        variables[labels.ATTEMPT_VARIABLE] = attempt_id(trial, job_or_group)
+    return variables
+
+
+def _manifest(trial: Trial, profile: Profile, name: str, variables: dict[str, str]) -> Json:
     template: Json = msgspec.json.decode(msgspec.json.encode(template_of(trial)))
     profile = profile.for_manifest(template)
     given = template["metadata"]
@@ -87,7 +102,7 @@ def job_manifest(trial: Trial, profile: Profile, name: str, variables: dict[str,
         parent_path, _, field = path.rpartition(".")
         if (parent := fields.ensure_map(template, parent_path)) is not None:
             parent.setdefault(field, value)
-    mark_pods(template, trial, profile, {labels.TRIAL_NAME_VARIABLE: trial.name, **(variables or {})})
+    mark_pods(template, trial, profile, variables)
     return template
 
 
@@ -95,7 +110,7 @@ def member_manifest(
     trial: Trial, profile: Profile, group: str, size: int, index: int, name: str, for_kueue: bool = False
 ) -> Json:
     variables = {labels.POD_INDEX_VARIABLE: str(index), labels.POD_COUNT_VARIABLE: str(size)}
-    manifest = job_manifest(trial, profile, name, variables)
+    manifest = _manifest(trial, profile, name, _variables(trial, group) | variables)
     metadata = manifest["metadata"]
     metadata["labels"][labels.POD_INDEX] = str(index)
     if for_kueue or labels.KUEUE_QUEUE in metadata["labels"]:

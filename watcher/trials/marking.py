@@ -29,7 +29,7 @@ _MANAGING_DOMAINS = (
 )
 _VARIABLE_NAME = re.compile(r"[-.\w]+", re.ASCII)  # what every supported Kubernetes takes
 _MANAGING_NAMES = ("job-name", "controller-uid", "app.kubernetes.io/managed-by")
-_DESCRIPTIVE_DOMAINS = ("katib.kubeflow.org", "app.kubernetes.io")
+_DESCRIPTIVE_DOMAINS = ("katib.kubeflow.org", labels.KATIB_PBT_DOMAIN, "app.kubernetes.io")
 
 
 def mark_pods(job: Json, trial: Trial, profile: Profile, variables: dict[str, str]) -> None:

@@ -43,6 +43,11 @@ def is_member_name(name: str, group: str) -> bool:
     return bool(re.fullmatch(rf"{re.escape(group)}-\d+-[a-z2-7]{{{_HASH_LENGTH}}}", name))
 
 
+def attempt_id(trial: Trial, job_or_group: str) -> str:
+    """Unlike a job's name, it is new even for a Trial that was deleted and made again."""
+    return _hash(f"{trial.uid}/{job_or_group}")
+
+
 def label_value(name: str) -> str:
     """A Trial's name can be four times as long as a label."""
     return name if len(name) <= 63 else _with_hash(name, 63, name)

@@ -81,8 +81,8 @@ def _add_file_reader(pod: Json, container: Json, files: Files, objective: Object
     mount = next((each for each in mounts if _is_mounted_at(each, files.folder)), None)
     if mount is None:
         mount = {"name": _VOLUME, "mountPath": files.folder}
-        _extend(pod["spec"], "volumes", {"name": _VOLUME, "emptyDir": {}})
-        _extend(container, "volumeMounts", mount)
+        fields.extend(pod["spec"], "volumes", {"name": _VOLUME, "emptyDir": {}})
+        fields.extend(container, "volumeMounts", mount)
 
     root = "/mnt" if files.folder.split("/")[1] in _PROGRAM_FOLDERS else ""
     arguments = [f"--file={root}{files.path}"]
@@ -102,7 +102,7 @@ def _add_receiver(pod: Json, container: Json, objective: Objective, image: str) 
     if objective.step_metric_name:
         arguments.append(f"--step-metric={objective.step_metric_name}")
     relay = _insert_relay(pod, container, image, arguments)
-    _extend(pod["spec"], "volumes", {"name": _VOLUME, "emptyDir": {"medium": "Memory"}})
+    fields.extend(pod["spec"], "volumes", {"name": _VOLUME, "emptyDir": {"medium": "Memory"}})
     relay["volumeMounts"] = [{"name": _VOLUME, "mountPath": posixpath.dirname(_READY_FILE)}]
     # The job's containers start only once this probe passes. It looks for a file, because an open port
     # could be another Trial's if a webhook has put the pod on the node's network.
@@ -126,7 +126,7 @@ def _insert_relay(pod: Json, container: Json, image: str, arguments: list[str]) 
         "resources": {"requests": _LIMITS if _is_guaranteed(container) else _REQUESTS, "limits": _LIMITS},
     }
     # First, so that it is stopped last and also serves a primary that is an init container.
-    _extend(pod["spec"], "initContainers", relay, first=True)
+    fields.extend(pod["spec"], "initContainers", relay, first=True)
     return relay
 
 
@@ -199,9 +199,3 @@ def _push_hosts(job: Json, profile: Profile, primary: Primary) -> list[tuple[Jso
 
 def _is_mounted_at(mount: Any, folder: str) -> bool:
     return isinstance(mount, dict) and posixpath.normpath(str(mount.get("mountPath"))) == folder
-
-
-def _extend(parent: Json, key: str, item: Json, first: bool = False) -> None:
-    items = parent.get(key) or []
-    if isinstance(items, list):
-        parent[key] = [item, *items] if first else [*items, item]

@@ -275,5 +275,5 @@ class World:
                 name = history.names.of(start.index)
                 assert name not in self.trials
                 self.made[name] += 1
-                self.put(self.spec.template.trial(name, point, start.initial_point))
+                self.put(self.spec.template.trial(name, point, start.initial_point, start.parent))
                 self.points.append(tuple(self.values(name).values()))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 import numpy
-from scipy import special
+from scipy import optimize, special
 
 from watcher.experiments.samplers.gaussian import Array
 from watcher.experiments.spec.space import Choice, Parameter
@@ -15,6 +15,8 @@ _NEAR_POINTS = 300
 _NEAR_SPREADS = (0.05, 0.1, 0.2)
 _MOST_OFFERED = 20
 _FEW_VALUES = 32
+_CLIMB_ITERATIONS = 20
+_NUDGE = 1e-6
 
 
 def expected_improvement(means: Array, deviations: Array, best: float) -> Array:
@@ -39,6 +41,23 @@ def most_promising(
     return points[numpy.argsort(-promise(points), kind="stable")[:_MOST_OFFERED]]
 
 
+def climbed(promise: Promise, parameters: Sequence[Parameter], start: Array) -> Array:
+    """The top of the hill on which `start` stands, by L-BFGS. The values of lists stay as they are."""
+    moves = numpy.array([not isinstance(each, Choice) for each in parameters])
+    nudges = numpy.vstack([numpy.zeros(len(start)), numpy.diag(moves * _NUDGE)])
+
+    def depth_and_slope(point: Array) -> tuple[float, Array]:
+        depths = -promise(point + nudges)
+        return depths[0], (depths[1:] - depths[0]) / _NUDGE
+
+    bounds = optimize.Bounds(numpy.where(moves, 0, start), numpy.where(moves, 1, start))
+    options = {"maxiter": _CLIMB_ITERATIONS, "maxfun": 2 * _CLIMB_ITERATIONS}
+    found = optimize.minimize(
+        depth_and_slope, start, method="L-BFGS-B", jac=True, bounds=bounds, options=options
+    )
+    return numpy.array(found.x)
+
+
 def _near(parameters: Sequence[Parameter], leaders: Array, chance: numpy.random.Generator) -> Array:
     shape = _NEAR_POINTS, len(parameters)
     origins = leaders[chance.integers(len(leaders), size=_NEAR_POINTS)]
@@ -54,7 +73,9 @@ def on_values(parameters: Sequence[Parameter], points: Array) -> Array:
     points = points.copy()
     for axis, each in enumerate(parameters):
         if isinstance(each, Choice):
-            points[:, axis] = (numpy.minimum(points[:, axis] * each.size, each.size - 1) // 1 + 0.5) / each.size
+            points[:, axis] = (
+                numpy.minimum(points[:, axis] * each.size, each.size - 1) // 1 + 0.5
+            ) / each.size
         elif each.size and each.size <= _FEW_VALUES:
             units = numpy.array([each.to_unit(each.at(position)) for position in range(each.size)])
             points[:, axis] = units[abs(points[:, axis, None] - units).argmin(axis=1)]

@@ -1,24 +1,31 @@
-"""`bayesianoptimization`, on scikit-optimize, which needs no torch and takes Katib's settings."""
+"""`bayesianoptimization`, with Katib's settings: a model of the loss, and a rule that picks a point by it."""
 
-from collections.abc import Iterator
-from typing import Any, Self
+from collections.abc import Callable, Iterator
 
-import skopt
-from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.ensemble import GradientBoostingRegressor
+import numpy
+from scipy import special
 
+from watcher.experiments.samplers import acquisition
+from watcher.experiments.samplers.acquisition import Promise
 from watcher.experiments.samplers.base import Lesson, Running, Sampler, Units, penalized, thinned
+from watcher.experiments.samplers.gaussian import Array, Kernel, Posterior
 from watcher.experiments.samplers.protocol import Setup
-from watcher.experiments.spec.space import Choice, Space
+from watcher.experiments.spec.space import Space
+
+Model = Callable[[Array], tuple[Array, Array]]  # the mean and the standard deviation at each point
 
 _MOST_RESULTS = 160  # a Gaussian process costs the cube of this
 _MOST_RUNNING = 40
-_EFFORT = {"n_points": 2000, "n_restarts_optimizer": 2}
+_LEADERS = 5
+_HEDGED = ("LCB", "EI", "PI")
+_LEAST_GAIN = 0.01  # in standard deviations of the losses; without it, PI would stay at the best point
+_DOUBTS = 1.96  # how many standard deviations LCB goes below the mean
 
 
 class BayesSampler(Sampler):
     def __init__(self, setup: Setup, space: Space) -> None:
         super().__init__(setup, space)
+        self._estimator: str = self.settings.get("base_estimator", "GP")
         self._results: list[Lesson] = []
         self._count = 0
 
@@ -29,70 +36,61 @@ class BayesSampler(Sampler):
             self._results = thinned(self._results, _MOST_RESULTS)
 
     def candidates(self, index: int, running: list[Running]) -> Iterator[Units]:
-        has_values = any(result.losses for result in self._results)
+        results, running = self._results, running[-_MOST_RUNNING:]
+        has_values = any(result.losses for result in results)
         if self._count < max(self.settings.get("n_initial_points", 10), 2) or not has_values:
             return
-        pairs = zip(self._results, penalized(self._results), strict=True)
-        results = [each._replace(losses=(loss,)) for each, loss in pairs]
+        losses = penalized(results)
         # Running points count as poor ones, so that parallel Trials spread out.
-        scored = (result for result, told in zip(results, self._results, strict=True) if told.losses)
-        worst = max(scored, key=lambda result: result.loss)
-        results += [worst._replace(units=units) for units in running[-_MOST_RUNNING:]]
-        optimizer = self._optimizer(index)
-        per_second = optimizer.acq_func.endswith("ps")
-        optimizer.tell(
-            [self._coordinates(result.units) for result in results],
-            [(result.loss, result.seconds) if per_second else result.loss for result in results],
-        )
-        yield [
-            parameter.middle(int(value)) if isinstance(parameter, Choice) else value
-            for parameter, value in zip(self.space.parameters, optimizer.ask(), strict=True)
-        ]
+        worst = max(loss for loss, result in zip(losses, results, strict=True) if result.losses)
+        points = numpy.array([each.units for each in (*results, *running)])
+        scores = _standardized(numpy.array(losses + [worst] * len(running)))
+        model = self._fit(points, scores, index)
+        leaders = points[numpy.argsort(scores, kind="stable")[:_LEADERS]]
+        chance = numpy.random.default_rng(self.seed("bayes", index))
 
-    def _coordinates(self, units: Units) -> list[float]:
-        pairs = zip(self.space.parameters, units, strict=True)
-        return [
-            parameter.bucket(unit) if isinstance(parameter, Choice) else unit for parameter, unit in pairs
-        ]
+        setting = self.settings.get("acq_func", "gp_hedge")
+        rules = _HEDGED if setting == "gp_hedge" else (setting.removesuffix("ps"),)
+        promises = [_promise(rule, model, scores.min()) for rule in rules]
+        if setting.endswith("ps"):
+            promises = [self._per_second(promises[0], index)]
+        offers = [self._best_points(promise, leaders, chance) for promise in promises]
+        # Each rule offers its points, and the model's opinion of the first weighs the draw between them.
+        means, _ = model(numpy.array([offer[0] for offer in offers]))
+        yield from offers[chance.choice(len(offers), p=special.softmax(-means))].tolist()
 
-    def _optimizer(self, index: int) -> Any:
-        seed = self.seed("bayes", index)
-        estimator = self.settings.get("base_estimator", "GP")
-        dimensions = [
-            skopt.space.Categorical(range(parameter.size))
-            if isinstance(parameter, Choice)
-            else skopt.space.Real(0.0, 1.0)
-            for parameter in self.space.parameters
-        ]
-        has_gradients = estimator == "GP" and not all(isinstance(p, Choice) for p in self.space.parameters)
-        return skopt.Optimizer(
-            dimensions,
-            base_estimator=_BoostedTrees(seed) if estimator == "GBRT" else estimator,
-            n_initial_points=0,
-            acq_func=self.settings.get("acq_func", "gp_hedge"),
-            acq_optimizer=self.settings.get("acq_optimizer", "auto") if has_gradients else "sampling",
-            acq_optimizer_kwargs=_EFFORT,
-            random_state=seed,
-        )
+    def _fit(self, points: Array, scores: Array, index: int) -> Model:
+        if self._estimator == "GP":
+            kernel = Kernel(self.space.parameters)
+            return Posterior(kernel, kernel.fit(points, scores), points, scores, pending=points[:0]).predict
+        from watcher.experiments.samplers.trees import fit_trees  # only this needs scikit-learn
+
+        return fit_trees(self._estimator, points, scores, self.seed("trees", index))
+
+    def _per_second(self, promise: Promise, index: int) -> Promise:
+        logs = numpy.log([each.seconds for each in self._results])
+        model = self._fit(numpy.array([each.units for each in self._results]), _standardized(logs), index)
+        return lambda points: promise(points) / numpy.exp(model(points)[0] * logs.std())
+
+    def _best_points(self, promise: Promise, leaders: Array, chance: numpy.random.Generator) -> Array:
+        parameters = self.space.parameters
+        points = acquisition.most_promising(promise, parameters, leaders, chance)
+        if self._estimator != "GP" or self.settings.get("acq_optimizer") == "sampling":
+            return points
+        return numpy.vstack([acquisition.climbed(promise, parameters, points[0]), points])
 
 
-class _BoostedTrees(RegressorMixin, BaseEstimator):  # type: ignore[misc]
-    """Stands in for scikit-optimize's GBRT, which current scikit-learn does not accept as a regressor."""
+def _promise(rule: str, model: Model, best: float) -> Promise:
+    def promise(points: Array) -> Array:
+        means, deviations = model(points)
+        if rule == "LCB":
+            return _DOUBTS * deviations - means
+        measure = acquisition.expected_improvement if rule == "EI" else acquisition.chance_of_improvement
+        return measure(means, deviations, best - _LEAST_GAIN)
 
-    _QUANTILES = (0.16, 0.5, 0.84)  # the median, and one sigma to each side
+    return promise
 
-    def __init__(self, random_state: int) -> None:
-        self.random_state = random_state
 
-    def fit(self, points: Any, losses: Any) -> Self:
-        self.models_ = [
-            GradientBoostingRegressor(
-                loss="quantile", alpha=quantile, n_estimators=30, random_state=self.random_state
-            ).fit(points, losses)
-            for quantile in self._QUANTILES
-        ]
-        return self
-
-    def predict(self, points: Any, return_std: bool = False) -> Any:
-        low, median, high = (model.predict(points) for model in self.models_)
-        return (median, abs(high - low) / 2) if return_std else median
+def _standardized(values: Array) -> Array:
+    scores: Array = (values - values.mean()) / (values.std() or 1)
+    return scores

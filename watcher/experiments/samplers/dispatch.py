@@ -19,7 +19,7 @@ from watcher.kube.turns import Turns
 if TYPE_CHECKING:
     from watcher.experiments.samplers.engine import Engine
 
-_CHEAP = frozenset({"random", "grid", "sobol", "hyperband"})
+_CHEAP = frozenset({"random", "grid", "sobol", "hyperband", "pbt"})
 
 
 @dataclass

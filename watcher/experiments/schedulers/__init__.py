@@ -14,6 +14,7 @@ class Start(NamedTuple):
     index: int  # type: ignore[assignment]
     point: Point = {}
     initial_point: str = ""  # the key of the entry of `initialPoints` that it runs
+    parent: str = ""  # the Trial whose checkpoint it may continue from; it has succeeded
 
 
 class Stop(NamedTuple):

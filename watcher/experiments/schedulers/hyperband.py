@@ -9,7 +9,6 @@ from watcher.experiments.row import Row
 from watcher.experiments.schedulers import Places, Start
 from watcher.experiments.schedulers.search import pending_initial_points
 from watcher.experiments.spec.brackets import Brackets, Rung
-from watcher.experiments.spec.space import Point
 
 
 def hyperband(history: History, places: Places) -> list[Start]:
@@ -26,26 +25,24 @@ def _starts(history: History, brackets: Brackets, end: int) -> Iterator[Start]:
         promotable = _promotable(history, brackets.resource, rung)
         for index in history.outcomes.vacant(rung.indexes.start, min(rung.indexes.stop, end)):
             # Where too few Trials have a result, a new point takes the place.
-            key, point = next(promotable, None) or next(initial, ("", {}))
-            yield Start(index, {**point, brackets.resource: str(rung.budget)}, key)
+            promoted = next(promotable, None)
+            key, point = ("", promoted.point) if promoted else next(initial, ("", {}))
+            parent = promoted.name if promoted and promoted.can_be_parent else ""
+            yield Start(index, {**point, brackets.resource: str(rung.budget)}, key, parent)
     # Initial points that came too late for a bracket follow the schedule.
     for (key, point), index in zip(initial, history.outcomes.vacant(brackets.length, end), strict=False):
         yield Start(index, {**point, brackets.resource: str(brackets.rungs[-1].budget)}, key)
 
 
-def _promotable(history: History, resource: str, rung: Rung) -> Iterator[tuple[str, Point]]:
-    """The points of the rung below, best first, less those that are in this rung already."""
+def _promotable(history: History, resource: str, rung: Rung) -> Iterator[Row]:
+    """The Trials of the rung below, best first, less those whose points are in this rung already."""
 
     def configuration(row: Row) -> tuple[tuple[str, str], ...]:
         return tuple(item for item in row.point.items() if item[0] != resource)
 
-    scored = [(row.result.rank, row.place, row) for row in _rows(history, rung.below) if row.result]
-    promoted = Counter(map(configuration, _rows(history, rung.indexes))) if scored else Counter()
+    scored = [(row.result.rank, row.place, row) for row in history.rows_at(rung.below) if row.result]
+    promoted = Counter(map(configuration, history.rows_at(rung.indexes))) if scored else Counter()
     for *_, row in sorted(scored):
         promoted[configuration(row)] -= 1
         if promoted[configuration(row)] < 0:
-            yield "", dict(configuration(row))
-
-
-def _rows(history: History, indexes: range) -> Iterator[Row]:
-    return filter(None, (history.rows.get(history.names.of(index)) for index in indexes))
+            yield row

@@ -1,11 +1,13 @@
 """The algorithms for search and for early stopping, with the settings that each takes."""
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from watcher.api import limits
 from watcher.api.errors import InvalidSpecError
 from watcher.api.experiment import AlgorithmSpec, text_of
+from watcher.api.meta import DNS_SUBDOMAIN
 from watcher.api.objective import Objective
 from watcher.api.text import did_you_mean, quoted
 from watcher.experiments.spec.problems import Problem
@@ -49,6 +51,18 @@ def _one_of(*words: str) -> _Type:
     return _Type(f"one of {', '.join(words)}", lambda text: text if text in words else None)
 
 
+def _matching(expected: str, pattern: re.Pattern[str]) -> _Type:
+    return _Type(
+        expected, lambda text: text if len(text) <= limits.NAME_LENGTH and pattern.fullmatch(text) else None
+    )
+
+
+def _share(text: str) -> float | None:
+    value = finite(text)
+    return value if value is not None and 0 <= value <= 1 else None
+
+
+_SHARE = _Type("a number from 0 to 1", _share)
 _SEED = {"random_state": _whole(0)}
 _CANDIDATES = _whole(1, 100_000)
 _SEARCH: dict[str, dict[str, _Type]] = {
@@ -78,6 +92,14 @@ _SEARCH: dict[str, dict[str, _Type]] = {
         "eta": _between(1, 1e9),
         "resource_name": _Type("the name of a parameter", lambda text: text or None),
     },
+    "pbt": {
+        **_SEED,
+        "n_population": _whole(2, limits.POPULATION),
+        "truncation_threshold": _SHARE,
+        "resample_probability": _SHARE,
+        "suggestion_trial_dir": _matching("a folder's absolute path", re.compile(r"/.*[^/.].*")),
+        "checkpoint_claim": _matching("the name of a PersistentVolumeClaim", DNS_SUBDOMAIN),
+    },
 }
 _STOPPING_BASICS = {"min_trials_required": _whole(1), "start_step": _whole(1)}
 _STOPPING: dict[str, dict[str, _Type]] = {
@@ -86,14 +108,13 @@ _STOPPING: dict[str, dict[str, _Type]] = {
     "asha": {**_STOPPING_BASICS, "reduction_factor": _whole(2)},
 }
 _UNSUPPORTED = {
-    "pbt": "it needs checkpoints copied between Trials. Use hyperband, or tpe with asha early stopping",
-    "enas": "it searches architectures. Describe them as categorical parameters and use tpe",
+    "enas": "it searches architectures. Describe them as categorical parameters and use auto",
     "darts": "it searches architectures inside one job. Run that job as a Trial",
 }
 _LENIENT = ("cmaes", "sobol", "hyperband")  # in Katib these ignore settings that they do not know
-_FOR_ONE_OBJECTIVE = ("cmaes", "bayesianoptimization", "hyperband")
+_FOR_ONE_OBJECTIVE = ("cmaes", "bayesianoptimization", "hyperband", "pbt")
 _MOST_HINTS = 10
-_SETTINGS_PATH = "spec.algorithm.algorithmSettings"
+SETTINGS_PATH = "spec.algorithm.algorithmSettings"
 
 
 def read_algorithm(spec: AlgorithmSpec | None, warnings: list[Problem]) -> Algorithm:
@@ -148,7 +169,7 @@ def check_objectives(algorithm: Algorithm, objective: Objective) -> None:
     if objective.additional_objectives and algorithm.name in _FOR_ONE_OBJECTIVE:
         raise InvalidSpecError(
             f"spec.algorithm.algorithmName {algorithm.name} serves one objective, and "
-            "spec.objective.additionalObjectives names more: use tpe"
+            "spec.objective.additionalObjectives names more: use auto"
         )
 
 
@@ -161,9 +182,9 @@ def check_fit(algorithm: Algorithm, space: Space) -> None:
         _check_hyperband(settings, space)
     elif algorithm.name == "cmaes":
         if sum(isinstance(parameter, Range) for parameter in space.parameters) < 2:
-            raise InvalidSpecError("spec.parameters: cmaes needs two or more of type int or double; use tpe")
+            raise InvalidSpecError("spec.parameters: cmaes needs two or more of type int or double; use auto")
     elif settings.get("acq_optimizer") == "lbfgs" and settings.get("base_estimator", "GP") != "GP":
-        raise InvalidSpecError(f"{_SETTINGS_PATH}: lbfgs needs base_estimator GP; use acq_optimizer sampling")
+        raise InvalidSpecError(f"{SETTINGS_PATH}: lbfgs needs base_estimator GP; use acq_optimizer sampling")
 
 
 def _check_grid(space: Space) -> None:
@@ -188,14 +209,14 @@ def _check_grid(space: Space) -> None:
 def _check_hyperband(settings: dict[str, Any], space: Space) -> None:
     for name, meaning in (("r_l", "the largest budget"), ("resource_name", "the parameter that takes it")):
         if name not in settings:
-            raise InvalidSpecError(f"{_SETTINGS_PATH} lacks {name}: hyperband needs {meaning}")
+            raise InvalidSpecError(f"{SETTINGS_PATH} lacks {name}: hyperband needs {meaning}")
     if settings["r_l"] < 1:
-        raise InvalidSpecError(f"{_SETTINGS_PATH}: r_l is below 1, but budgets are whole numbers; raise it")
+        raise InvalidSpecError(f"{SETTINGS_PATH}: r_l is below 1, but budgets are whole numbers; raise it")
     resource = settings["resource_name"]
     names = [parameter.name for parameter in space.parameters]
     if resource not in names:
         raise InvalidSpecError(
-            f"{_SETTINGS_PATH}: resource_name {quoted(resource)}{did_you_mean(resource, names)} "
+            f"{SETTINGS_PATH}: resource_name {quoted(resource)}{did_you_mean(resource, names)} "
             "is not in spec.parameters; add it there"
         )
     if resource in space.dependencies or any(resource in each for each in space.dependencies.values()):

@@ -35,6 +35,7 @@ from watcher.experiments.spec.dependencies import with_dependencies
 from watcher.experiments.spec.initial_points import read_initial_points
 from watcher.experiments.spec.objective import meaning_of, read_objective
 from watcher.experiments.spec.parameters import read_space
+from watcher.experiments.spec.population import Population, read_population
 from watcher.experiments.spec.problems import Problem
 from watcher.experiments.spec.space import Point, Space
 from watcher.results import check_collector
@@ -50,6 +51,7 @@ class Search(NamedTuple):
     seed: int
     parallel: int
     brackets: Brackets | None  # Hyperband's
+    population: Population | None  # PBT's
     stopping: StoppingRule | None
     initial_points: dict[str, Point]
     warm_start: tuple[str, ...]  # the names of the Experiments to learn from
@@ -105,6 +107,7 @@ def read_search(experiment: Experiment, has_trials: bool, warnings: list[Problem
         seed=algorithm.settings.get("random_state", own_seed),
         parallel=spec.parallel_trial_count,
         brackets=brackets,
+        population=read_population(experiment, algorithm, warnings) if algorithm.name == "pbt" else None,
         stopping=read_stopping(spec.early_stopping),
         initial_points=read_initial_points(spec.initial_points, sampled_space),
         warm_start=_read_warm_start(experiment),
@@ -147,7 +150,7 @@ def _read_warm_start(experiment: Experiment) -> tuple[str, ...]:
             f"{path} has {len(names)} names and the limit is {limits.WARM_START_SOURCES}: list fewer"
         )
     for name in names:
-        if name == experiment.name or len(name) > 253 or not DNS_SUBDOMAIN.fullmatch(name):
+        if name == experiment.name or len(name) > limits.NAME_LENGTH or not DNS_SUBDOMAIN.fullmatch(name):
             raise InvalidSpecError(f"{path} has {quoted(name)}: name another Experiment of this namespace")
     return names
 

@@ -24,7 +24,7 @@ from watcher.experiments.naming import Names
 from watcher.experiments.spec.problems import Problem
 from watcher.experiments.spec.search import Search
 from watcher.experiments.spec.space import Point
-from watcher.experiments.template import placeholders, shell
+from watcher.experiments.template import checkpoints, placeholders, shell
 from watcher.experiments.template.inactive import check_inactive
 from watcher.experiments.template.placeholders import OPENING, Use
 from watcher.experiments.template.yaml_text import parse_yaml_template
@@ -36,7 +36,9 @@ from watcher.trials.sidecar import Primary, check_relay
 from watcher.trials.validation import check_trial
 
 _PARAMETERS = "spec.trialTemplate.trialParameters"
-_METADATA = re.compile(r"\$\{trialSpec\.(?:(Name|Namespace|Kind|APIVersion)|(Labels|Annotations)\[(.+)\])\}")
+_METADATA = re.compile(
+    r"\$\{trialSpec\.(?:(Name|ParentName|Namespace|Kind|APIVersion)|(Labels|Annotations)\[(.+)\])\}"
+)
 _EXAMPLE_NAME = "example-trial"
 _LONGEST_NUMBER = 24
 _STAND_IN_UID = "00000000-0000-0000-0000-000000000000"
@@ -82,6 +84,12 @@ class Template:
             encoded + msgspec.json.encode(handed_on), digest_size=8
         ).hexdigest()
         self._pickled_tree = pickle.dumps(tree)  # a tenth of its size as objects
+        self._names = Names(experiment.name, experiment.origin)
+        self._volume = search.population and search.population.volume
+        if self._volume:
+            checkpoints.check_mount(
+                tree, self._profile, settings.primary_container_name, self._volume, self.path
+            )
         example_job = self.example_job
         self.size = len(msgspec.json.encode(example_job))  # of a job, roughly
         check_primary_container(
@@ -107,7 +115,7 @@ class Template:
 
     def example_trial(self) -> Trial:
         """The first Trial as the server might hand it back, with a value in the middle of each range."""
-        manifest = self.trial(Names(self._experiment.name, self._experiment.origin).of(0), self.example_point)
+        manifest = self.trial(self._names.of(0), self.example_point)
         manifest["metadata"]["uid"] = _STAND_IN_UID
         return read_trial(msgspec.json.encode(manifest))
 
@@ -126,18 +134,23 @@ class Template:
     def example_job(self) -> Json:
         return self.job(_EXAMPLE_NAME, self.example_point)
 
-    def job(self, trial_name: str, point: Point) -> Json:
-        job: Json = placeholders.substitute(pickle.loads(self._pickled_tree), self._values(trial_name, point))
+    def job(self, trial_name: str, point: Point, parent: str = "") -> Json:
+        values = self._values(trial_name, point, parent)
+        job: Json = placeholders.substitute(pickle.loads(self._pickled_tree), values)
         job["metadata"] = {
             **(job.get("metadata") or {}),
             "name": trial_name,
             "namespace": self._experiment.namespace,
         }
+        primary = self._settings.primary_container_name
         if self._settings.wrap_in_shell:
-            shell.wrap_in_shell(job, self._profile, self._settings.primary_container_name)
+            shell.wrap_in_shell(job, self._profile, primary)
+        if self._volume:
+            names = self._experiment.name, trial_name, parent
+            checkpoints.add_mount(job, self._profile, primary, self._volume, *names)
         return job
 
-    def trial(self, name: str, point: Point, initial_point: str = "") -> Json:
+    def trial(self, name: str, point: Point, initial_point: str = "", parent: str = "") -> Json:
         """The manifest of a Trial. What the author left unset stays so, for the kind's profile to supply."""
         experiment, settings = self._experiment, self._settings
         collector = experiment.spec.metrics_collector_spec or MetricsCollector()
@@ -145,7 +158,7 @@ class Template:
         # The encoder omits only the very object that is the default, not an equal one that was decoded.
         kind = Collector() if collector.collector in (None, Collector()) else collector.collector
         spec = TrialSpec(
-            run_spec=msgspec.Raw(msgspec.json.encode(self.job(name, point))),
+            run_spec=msgspec.Raw(msgspec.json.encode(self.job(name, point, parent))),
             success_condition=settings.success_condition,
             failure_condition=settings.failure_condition,
             retain_run=settings.retain,
@@ -165,6 +178,9 @@ class Template:
         }
         ours = {labels.KATIB_EXPERIMENT: label_value(experiment.name), labels.TEMPLATE: self.fingerprint}
         ours |= {labels.INITIAL_POINT: initial_point} if initial_point else {}
+        if population := self._search.population:
+            ours[labels.KATIB_PBT_GENERATION] = str((self._names.index(name) or 0) // population.size)
+            ours |= {labels.KATIB_PBT_PARENT: label_value(parent)} if parent else {}
         return {
             "apiVersion": TRIAL.api_version,
             "kind": TRIAL.kind,
@@ -172,15 +188,17 @@ class Template:
                 "name": name,
                 "namespace": experiment.namespace,
                 "labels": inherited | ours,
+                **({"annotations": {labels.PARENT: parent}} if parent else {}),
                 "ownerReferences": [controlled_by(EXPERIMENT, experiment)],
             },
             "spec": msgspec.json.decode(msgspec.json.encode(spec)),
         }
 
-    def _values(self, trial_name: str, point: Point) -> dict[str, str]:
+    def _values(self, trial_name: str, point: Point, parent: str) -> dict[str, str]:
         known = {
             **point,
             "${trialSpec.Name}": trial_name,
+            "${trialSpec.ParentName}": parent,
             "${trialSpec.Namespace}": self._experiment.namespace,
             "${trialSpec.Kind}": self.kind.kind,
             "${trialSpec.APIVersion}": self.kind.api_version,
@@ -287,7 +305,7 @@ class Template:
         searched = {parameter.name: parameter.examples for parameter in self._search.space.parameters}
         if brackets := self._search.brackets:
             searched[brackets.resource] = tuple(str(rung.budget) for rung in brackets.rungs)
-        metadata = self._values(_EXAMPLE_NAME, {})
+        metadata = self._values(_EXAMPLE_NAME, {}, _EXAMPLE_NAME)
         return {
             name: searched.get(reference) or (metadata[name],) for name, reference in self._references.items()
         }

@@ -1,0 +1,78 @@
+"""Population-based training. Each Trial trains one stretch, and continues from its parent's checkpoint.
+
+A generation starts once the one before has finished. Its places go to the parents from the best down. The
+places of the worst go to further children of the best, with changed values.
+"""
+
+import math
+import random
+from collections.abc import Iterator
+from itertools import islice
+
+from watcher.experiments.history import History
+from watcher.experiments.row import Row
+from watcher.experiments.schedulers import Places, Start
+from watcher.experiments.schedulers.search import pending_initial_points
+from watcher.experiments.spec.population import Population
+from watcher.experiments.spec.space import Choice, Parameter, Point, Space
+
+_MOVE = 0.1  # of a range, on the scale of its distribution
+_MOST_GENERATIONS_BACK = 10
+
+
+def pbt(history: History, places: Places) -> list[Start]:
+    assert history.search is not None and history.search.population is not None
+    return list(islice(_starts(history, history.search.population), places.free))
+
+
+def _starts(history: History, population: Population) -> Iterator[Start]:
+    search, outcomes = history.search, history.outcomes
+    assert search is not None
+    generation = next(outcomes.vacant()) // population.size
+    if generation and not outcomes.all_finished(population.indexes(generation - 1)):
+        return
+    parents = _parents(history, population, generation)
+    replaced = min(math.ceil(round(population.truncation * len(parents), 9)), len(parents) // 2)
+    initial = pending_initial_points(history)
+    kept = min(len(parents) - replaced, population.size - bool(initial))
+    indexes = population.indexes(generation)
+    for index in outcomes.vacant(indexes.start, indexes.stop):
+        if (place := index - indexes.start) < kept:
+            yield Start(index, parents[place].point, parent=parents[place].name)
+            continue
+        key, given = initial.pop(0) if initial else ("", {})
+        if not parents:
+            yield Start(index, given, key)
+            continue
+        chance = random.Random(f"{search.seed}/{index}")
+        winner = chance.choice(parents[: max(replaced, 1)])
+        point = given if key else _changed(winner.point, search.space, population, chance)
+        yield Start(index, point, key, winner.name)
+
+
+def _parents(history: History, population: Population, generation: int) -> list[Row]:
+    """The Trials to continue from, best first: those of the latest generation in which any succeeded."""
+    for earlier in reversed(range(max(generation - _MOST_GENERATIONS_BACK, 0), generation)):
+        if rows := [row for row in history.rows_at(population.indexes(earlier)) if row.can_be_parent]:
+            return sorted(rows, key=lambda row: (row.result and row.result.rank, row.place))
+    return []
+
+
+def _changed(point: Point, space: Space, population: Population, chance: random.Random) -> Point:
+    """A value that is left out is drawn anew."""
+    return {
+        each.name: _moved(each, point[each.name], chance.choice((-1, 1)))
+        for each in space.parameters
+        if each.name in point and chance.random() >= population.resample_probability
+    }
+
+
+def _moved(parameter: Parameter, text: str, direction: int) -> str:
+    """A tenth of the range further, and at least one step. A list's ends are neighbours."""
+    position = parameter.position(text)
+    if isinstance(parameter, Choice):
+        return parameter.at(((position or 0) + direction) % parameter.size)
+    moved = parameter.from_unit(min(max((parameter.to_unit(text) or 0) + direction * _MOVE, 0), 1))
+    if position is None or parameter.size is None or parameter.position(moved) != position:
+        return moved
+    return parameter.at(min(max(position + direction, 0), parameter.size - 1))
