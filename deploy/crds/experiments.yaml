@@ -77,7 +77,8 @@ spec:
                   properties:
                     algorithmName:
                       description: >-
-                        random, grid, sobol, tpe, multivariate-tpe, cmaes, bayesianoptimization or hyperband.
+                        auto, random, grid, sobol, tpe, multivariate-tpe, cmaes, bayesianoptimization,
+                        hyperband or pbt. Without spec.algorithm, it is auto.
                       type: string
                     algorithmSettings:
                       description: The algorithm's settings, as {name, value}. All take random_state.
@@ -88,10 +89,11 @@ spec:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                   properties:
-                    algorithmName: {description: medianstop or asha., type: string}
+                    algorithmName: {description: "auto, medianstop or asha.", type: string}
                     algorithmSettings:
                       description: >-
                         As {name, value}: min_trials_required, start_step and, for asha, reduction_factor.
+                        The rule auto takes none.
                       type: array
                       items: {type: object, x-kubernetes-preserve-unknown-fields: true}
                 parameters:

@@ -345,13 +345,13 @@ def test_a_long_name_runs(service, space):
 def test_a_sampler_that_cannot_run_harms_only_its_experiment(
     start_service, space, widgets, tmp_path, monkeypatch
 ):
-    (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['skopt'] = None")
+    (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['sklearn'] = None")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     start_service()
-    space.experiments.create(idle(widgets, algorithm=algorithm("bayesianoptimization")))
+    space.experiments.create(idle(widgets, algorithm=algorithm("bayesianoptimization", base_estimator="RF")))
     space.experiments.create({**idle(widgets), "metadata": {"name": "other"}})
 
     reach(space, "SearchFailed", "install the extra `search`", trials=0)
     reach(space, "ExperimentRunning", name="other", trialsRunning=3)
-    edit(space, algorithm=algorithm("tpe"))
+    edit(space, algorithm=None)  # the default needs no extra
     reach(space, "ExperimentRunning", trialsRunning=3)

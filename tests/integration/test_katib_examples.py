@@ -11,10 +11,7 @@ from tests.harness.service import ROOT
 from tests.harness.upstream import first_document, installed
 from tests.harness.waiting import eventually
 
-REFUSED = {
-    "custom-metrics-collector": "the Custom collector is not supported",
-    "simple-pbt": "pbt is not supported",
-}
+REFUSED = {"custom-metrics-collector": "the Custom collector is not supported"}
 RELAYED = {
     "file-metrics-collector": ["--file=/katib/mnist.log"],
     "file-metrics-collector-with-json-format": ["--file=/katib/mnist.json"],

@@ -61,7 +61,7 @@ def test_the_printed_commands_hand_an_experiment_over_with_its_history(
 ):
     katib.add_webhooks()
     experiment = katibs_experiment(space, "tune", maxTrialCount=4)
-    katibs_experiment(space, "evolve", algorithm=algorithm("pbt"))
+    katibs_experiment(space, "evolve", algorithm=algorithm("enas"))
     metrics = [{"name": "loss", "min": "1", "max": "1", "latest": "1"}]
     done = {"conditions": [{"type": "Succeeded", "status": "True"}], "observation": {"metrics": metrics}}
     katibs_trial(space, experiment, "tune-done", "1", done, ["example.com/keep"])
@@ -83,9 +83,9 @@ def test_the_printed_commands_hand_an_experiment_over_with_its_history(
     ]
     assert (len(found["webhooks"]), len(found["finalizers"]), found["config"]) == (2, 4, CONVERTED)
     assert found["trialsInFlight"] == [{"kind": "Trial", "namespace": space.name, "name": "tune-flying"}]
-    assert ["pbt" in each.get("problem", "") for each in found["experiments"]] == [True, False]
+    assert ["enas" in each.get("problem", "") for each in found["experiments"]] == [True, False]
     text = migrate(*flags).stdout
-    assert all(command in text for command in found["commands"]) and "pbt" in text
+    assert all(command in text for command in found["commands"]) and "enas" in text
     assert proxy.writes() == []
 
     for command in found["commands"]:

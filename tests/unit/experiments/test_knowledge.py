@@ -39,7 +39,8 @@ def trials_lost(name, half, seed):
 
 @pytest.mark.parametrize("half", HALVES)
 @pytest.mark.parametrize(
-    ("name", "seeds"), [("tpe", 8), ("multivariate-tpe", 8), ("cmaes", 8), ("bayesianoptimization", 1)]
+    ("name", "seeds"),
+    [("tpe", 8), ("multivariate-tpe", 8), ("cmaes", 8), ("bayesianoptimization", 3), ("auto", 3)],
 )
 def test_a_sampler_learns_where_trials_fail(name, seeds, half):
     assert statistics.mean(trials_lost(name, half, seed) for seed in range(seeds)) <= 16

@@ -20,6 +20,7 @@ from watcher.experiments.spec.parameters import read_space
 pytestmark = pytest.mark.filterwarnings("ignore:.*has been deprecated in v4:FutureWarning")
 
 SETTINGS = {
+    "auto": {},
     "random": {},
     "sobol": {},
     "tpe": {"n_startup_trials": 3, "gamma": 0.5, "prior_weight": 2, "n_EI_candidates": 10},
@@ -66,7 +67,13 @@ def parameter(spec):
 
 @pytest.mark.parametrize(
     ("name", "count", "seeds"),
-    [("tpe", 80, 10), ("multivariate-tpe", 80, 10), ("cmaes", 150, 10), ("bayesianoptimization", 25, 3)],
+    [
+        ("tpe", 80, 10),
+        ("multivariate-tpe", 80, 10),
+        ("cmaes", 150, 10),
+        ("bayesianoptimization", 25, 5),
+        ("auto", 25, 5),
+    ],
 )
 def test_learning_beats_random_search_on_branin(name, count, seeds):
     def regret(searcher):
@@ -111,12 +118,26 @@ def test_a_seed_reproduces_at_any_parallelism(name):
     assert points(1, 1) == points(1, 5, restart_every=3) != points(2, 1)
 
 
-@pytest.mark.parametrize("name", ["tpe", "multivariate-tpe", "cmaes", "bayesianoptimization"])
+@pytest.mark.parametrize("name", ["auto", "tpe", "multivariate-tpe", "cmaes", "bayesianoptimization"])
 def test_a_seed_reproduces_one_at_a_time(name):
     def points(restart_every):
         return search(name, PLANE, maxTrialCount=14, parallelTrialCount=1).run(branin, restart_every).points
 
     assert points(None) == points(4)
+
+
+def test_gamma_and_prior_weight_act_and_stay_accepted_where_optuna_lacks_them(monkeypatch):
+    def found(**settings):
+        return losses(engine("tpe", PLANE, 1, n_startup_trials=5, **settings), 15)
+
+    assert found(gamma=0.9) != found() != found(prior_weight=50)
+    real = optuna.samplers.TPESampler
+
+    def as_in_optuna_6(*, seed, multivariate, group, constant_liar, n_startup_trials):
+        return real(seed=seed, multivariate=multivariate, n_startup_trials=n_startup_trials)
+
+    monkeypatch.setattr(optuna.samplers, "TPESampler", as_in_optuna_6)
+    assert found(gamma=0.9, prior_weight=50) == found()
 
 
 def test_tpe_keeps_a_bounded_history_and_its_best_results(monkeypatch):
@@ -139,7 +160,36 @@ def test_tpe_keeps_a_bounded_history_and_its_best_results(monkeypatch):
 )
 def test_bayesian_settings_work_even_with_huge_losses(settings):
     searcher = engine("bayesianoptimization", MIXED, 1, n_initial_points=4, **settings)
-    assert len(set(losses(searcher, 6, lambda values: float(values["rate"]) * 1e300))) == 6
+    found = losses(searcher, 6, lambda values: float(values["rate"]) * 1e300)
+    assert all(1e295 <= loss <= 1e300 for loss in found)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        *({"base_estimator": name} for name in ("RF", "ET", "GBRT")),
+        *({"acq_func": name} for name in ("LCB", "EI", "PI")),
+        {"acq_optimizer": "sampling"},
+    ],
+    ids=str,
+)
+def test_each_bayesian_model_and_rule_draws_points_to_the_minimum(settings):
+    searcher = engine("bayesianoptimization", [double("x")], 1, **settings)
+    distances = losses(searcher, 30, lambda values: abs(float(values["x"]) - 0.7))
+    assert statistics.median(distances[20:]) < 0.1  # at random, 0.25
+
+
+@pytest.mark.parametrize("rule", ["EIps", "PIps"])
+def test_a_rule_per_second_prefers_the_quicker_of_equal_regions(rule):
+    def are_quick(quick):
+        searcher = engine("bayesianoptimization", [double("x"), categorical("c", "a", "b")], 1, acq_func=rule)
+        for index in range(20):
+            point = searcher.ask(Wanted(index, str(index)))
+            seconds = 1 if point["c"] == quick else 1000
+            searcher.tell(Record(str(index), point, True, (abs(float(point["x"]) - 0.5),), seconds))
+            yield point["c"] == quick
+
+    assert all(statistics.mean(list(are_quick(quick))[10:]) >= 0.8 for quick in "ab")
 
 
 @pytest.mark.parametrize(("strategy", "restarts"), [("none", False), ("ipop", True), ("bipop", True)])
@@ -198,8 +248,23 @@ def test_hyperband_promotes_the_best_at_any_parallelism(parallel):
     assert "".join(budgets) == "111111111" "333" "9" "33333" "99" "999"  # fmt: skip
     assert list(xs[9:12]) == sorted(xs[:9], key=float)[:3]
     assert xs[12] == xs[9]
+    parents = [world.cached[row.name].parent for row in in_order]
+    assert [bool(each) for each in parents] == [each == "P" for each in ".........PPPP.....PP..."]
+    assert all(world.values(parent)["x"] == x for parent, x in zip(parents, xs, strict=True) if parent)
+    assert parents[12] == in_order[9].name
     assert list(xs[18:20]) == sorted(xs[13:18], key=float)[:2]
     assert world.state == ("Succeeded", "True", "ExperimentSuggestionEndReached")
+
+
+def test_a_promotion_names_no_parent_that_was_stopped_before_its_checkpoint():
+    world = hyperband(9, maxTrialCount=10)
+    world.settle()
+    for name in world.active:
+        world.set_status(name, "EarlyStopped", world.values(name)["x"])
+    world.settle()
+    [promoted] = world.active
+    assert world.values(promoted) == {"x": min((x for x, _ in world.points), key=float), "epochs": "3"}
+    assert world.cached[promoted].parent == ""
 
 
 def test_failed_trials_do_not_block_a_rung():

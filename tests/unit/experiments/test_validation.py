@@ -14,6 +14,7 @@ from tests.unit.experiments.builders import (
     integer,
     job,
     manifest,
+    prepared,
     template_of,
 )
 from watcher.api.errors import InvalidSpecError
@@ -44,7 +45,6 @@ REFUSALS = {
     "spec.parallelTrialCount: expected int": manifest(parallelTrialCount="3"),
     "spec.maxFailedTrialCount: expected int >= 0": manifest(maxFailedTrialCount=-1),
     "spec.parallelTrialCount 5 is above maxTrialCount": manifest(parallelTrialCount=5, maxTrialCount=4),
-    "spec.maxFailedTrialCount 5 is above maxTrialCount": manifest(maxFailedTrialCount=5, maxTrialCount=4),
     "spec.resumePolicy": manifest(resumePolicy="Always"),
     "spec.objective is missing": manifest(objective=None),
     "spec.objective.type": manifest(objective={**LOSS, "type": "least"}),
@@ -53,9 +53,9 @@ REFUSALS = {
     "metricStrategies[0].value": manifest(
         objective={**LOSS, "metricStrategies": [{"name": "loss", "value": "mean"}]}
     ),
-    "spec.algorithm.algorithmName is missing": manifest(algorithm=None),
+    "spec.algorithm.algorithmName is missing": manifest(algorithm=algorithm("", random_state=1)),
     "(did you mean random?)": manifest(algorithm=algorithm("Random")),
-    "pbt is not supported": manifest(algorithm=algorithm("pbt")),
+    "auto takes none": manifest(earlyStopping=algorithm("auto", start_step=2)),
     "enas is not supported": manifest([], algorithm=algorithm("enas"), nasConfig={}),
     "darts is not supported": manifest([], algorithm=algorithm("darts"), nasConfig={}),
     "spec.nasConfig is not supported": manifest(nasConfig={}),
@@ -138,6 +138,11 @@ def test_a_small_budget_needs_no_parallel_count():
     assert template_of(manifest(maxTrialCount=2, parallelTrialCount=3)).kind.kind == "Job"
 
 
+def test_a_failure_budget_that_cannot_be_reached_is_only_a_warning():
+    [warning] = prepared(manifest(maxFailedTrialCount=5, maxTrialCount=4)).warnings
+    assert "spec.maxFailedTrialCount 5 is above maxTrialCount 4" in warning.message
+
+
 def test_katibs_examples_are_accepted_or_refused_by_feature(upstream):
     refused = {}
     for file in sorted((upstream / "experiments").glob("*.yaml")):
@@ -146,7 +151,7 @@ def test_katibs_examples_are_accepted_or_refused_by_feature(upstream):
         except InvalidSpecError as error:
             refused[file.stem] = str(error)
     assert all("is not supported" in message for message in refused.values()), refused
-    assert sorted(refused) == ["custom-metrics-collector", "simple-pbt"]
+    assert sorted(refused) == ["custom-metrics-collector"]
 
 
 def places(tree):

@@ -22,7 +22,7 @@ _LONGEST_NUMBER = 9
 def page_of(study: Study) -> str:
     summary, experiment = study.summary, study.experiment
     scripts = [get_plotlyjs(), _asset("page.js")]
-    algorithm = experiment.spec.algorithm.algorithm_name if experiment.spec.algorithm else ""
+    algorithm = experiment.spec.algorithm.algorithm_name if experiment.spec.algorithm else "auto"
     goal = f"{study.objective.type} {study.objective.objective_metric_name}"
     return Template(_asset("page.html")).substitute(
         name=escape(experiment.name),

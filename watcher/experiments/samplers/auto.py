@@ -6,8 +6,8 @@ import numpy
 from scipy import stats
 
 from watcher.experiments.samplers.acquisition import expected_improvement, most_promising
-from watcher.experiments.samplers.base import Lesson, Running, Sampler, Units, thinned
-from watcher.experiments.samplers.gaussian import Array, Kernel, Posterior, Shape
+from watcher.experiments.samplers.base import Lesson, Running, Sampler, Units, penalized, thinned
+from watcher.experiments.samplers.gaussian import Array, Kernel, Posterior, Shape, standardized
 from watcher.experiments.samplers.protocol import Setup
 from watcher.experiments.samplers.sobol import SobolSampler
 from watcher.experiments.samplers.tpe import TpeSampler
@@ -48,10 +48,7 @@ class AutoSampler(Sampler):
 
 
 class _ProcessSampler(Sampler):
-    """Models the rank of each Trial's best loss so far, whether the Trial succeeded, was stopped or runs.
-
-    A stopped Trial ranks below most that went on, which is all that the search needs to know of it.
-    """
+    """Models each Trial's best loss so far, whether the Trial succeeded, was stopped or runs."""
 
     def __init__(self, setup: Setup, space: Space) -> None:
         super().__init__(setup, space)
@@ -77,9 +74,9 @@ class _ProcessSampler(Sampler):
         known = self._results + [Lesson(units, (loss,), 0) for units, loss in running if loss is not None]
         if len(known) < _FIRST_RESULTS or len({(each.excess, each.loss) for each in known}) == 1:
             return self._opening.candidates(index, running)
-        points, scores = _table(known)
+        points, scores = self._table(known)
         if self._shape is None or not self._to_fit:
-            self._shape = self._kernel.fit(*_table(self._to_fit or known))
+            self._shape = self._kernel.fit(*self._table(self._to_fit or known))
         pending = numpy.array([units for units, loss in running if loss is None]).reshape(-1, points.shape[1])
         posterior = Posterior(self._kernel, self._shape, points, scores, pending)
         pull = _PULL_TO_MIDDLE * min(1, _PULL_FADES_FROM / len(known))
@@ -94,12 +91,13 @@ class _ProcessSampler(Sampler):
         chance = numpy.random.default_rng(self.seed("auto", index))
         return iter(most_promising(promise, self.space.parameters, leaders, chance).tolist())
 
-
-def _table(results: list[Lesson]) -> tuple[Array, Array]:
-    """The points, and their scores. Those that break a constraint rank after the others, and failures last.
-
-    Ranks make the loss's scale and its outliers harmless. Their logarithm sets the best results far apart.
-    """
-    _, order = numpy.unique([(each.excess, each.loss) for each in results], axis=0, return_inverse=True)
-    scores = numpy.log(stats.rankdata(order) - 0.5)
-    return numpy.array([each.units for each in results]), (scores - scores.mean()) / (scores.std() or 1)
+    def _table(self, results: list[Lesson]) -> tuple[Array, Array]:
+        """The points, and their scores. A logarithm sets the best results far apart, and tames outliers."""
+        losses = numpy.array(penalized(results))
+        if self.setup.stops_early:
+            # The losses are from different steps, so only their order counts.
+            scores = numpy.log(stats.rankdata(losses) - 0.5)
+        else:
+            gaps = losses - losses.min()
+            scores = numpy.log(gaps + (numpy.quantile(gaps[gaps > 0], 0.25) if gaps.any() else 1))
+        return numpy.array([each.units for each in results]), standardized(scores)

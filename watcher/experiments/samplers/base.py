@@ -84,11 +84,12 @@ def penalized(results: list[Lesson]) -> list[float]:
     A failure is the worst.
     """
     losses = [min(max(each.loss, -_LARGEST_LOSS), _LARGEST_LOSS) for each in results]
-    feasible = [loss for loss, each in zip(losses, results, strict=True) if not each.excess] or [0.0]
+    excesses = [each.excess for each in results]
+    feasible = [loss for loss, each in zip(losses, excesses, strict=True) if not each] or [0.0]
     worst = max(feasible)
     spread = worst - min(feasible) or max(1, abs(worst))
-    excesses = sorted({each.excess for each in results if each.excess})
+    ranks = {each: rank for rank, each in enumerate(sorted({0.0, *excesses}))}
     return [
-        worst + spread * (excesses.index(each.excess) + 1) / len(excesses) if each.excess else loss
-        for loss, each in zip(losses, results, strict=True)
+        worst + spread * ranks[each] / (len(ranks) - 1) if each else loss
+        for loss, each in zip(losses, excesses, strict=True)
     ]

@@ -8,7 +8,7 @@ from scipy import special
 from watcher.experiments.samplers import acquisition
 from watcher.experiments.samplers.acquisition import Promise
 from watcher.experiments.samplers.base import Lesson, Running, Sampler, Units, penalized, thinned
-from watcher.experiments.samplers.gaussian import Array, Kernel, Posterior
+from watcher.experiments.samplers.gaussian import Array, Kernel, Posterior, standardized
 from watcher.experiments.samplers.protocol import Setup
 from watcher.experiments.spec.space import Space
 
@@ -26,6 +26,10 @@ class BayesSampler(Sampler):
     def __init__(self, setup: Setup, space: Space) -> None:
         super().__init__(setup, space)
         self._estimator: str = self.settings.get("base_estimator", "GP")
+        if self._estimator != "GP":  # here, so that a missing scikit-learn shows before any Trial is made
+            from watcher.experiments.samplers.trees import fit_trees
+
+            self._fit_trees = fit_trees
         self._results: list[Lesson] = []
         self._count = 0
 
@@ -44,7 +48,7 @@ class BayesSampler(Sampler):
         # Running points count as poor ones, so that parallel Trials spread out.
         worst = max(loss for loss, result in zip(losses, results, strict=True) if result.losses)
         points = numpy.array([each.units for each in (*results, *running)])
-        scores = _standardized(numpy.array(losses + [worst] * len(running)))
+        scores = standardized(numpy.array(losses + [worst] * len(running)))
         model = self._fit(points, scores, index)
         leaders = points[numpy.argsort(scores, kind="stable")[:_LEADERS]]
         chance = numpy.random.default_rng(self.seed("bayes", index))
@@ -63,13 +67,11 @@ class BayesSampler(Sampler):
         if self._estimator == "GP":
             kernel = Kernel(self.space.parameters)
             return Posterior(kernel, kernel.fit(points, scores), points, scores, pending=points[:0]).predict
-        from watcher.experiments.samplers.trees import fit_trees  # only this needs scikit-learn
-
-        return fit_trees(self._estimator, points, scores, self.seed("trees", index))
+        return self._fit_trees(self._estimator, points, scores, self.seed("trees", index))
 
     def _per_second(self, promise: Promise, index: int) -> Promise:
         logs = numpy.log([each.seconds for each in self._results])
-        model = self._fit(numpy.array([each.units for each in self._results]), _standardized(logs), index)
+        model = self._fit(numpy.array([each.units for each in self._results]), standardized(logs), index)
         return lambda points: promise(points) / numpy.exp(model(points)[0] * logs.std())
 
     def _best_points(self, promise: Promise, leaders: Array, chance: numpy.random.Generator) -> Array:
@@ -89,8 +91,3 @@ def _promise(rule: str, model: Model, best: float) -> Promise:
         return measure(means, deviations, best - _LEAST_GAIN)
 
     return promise
-
-
-def _standardized(values: Array) -> Array:
-    scores: Array = (values - values.mean()) / (values.std() or 1)
-    return scores

@@ -39,10 +39,6 @@ class Kernel:
         medians, self._spreads = numpy.array(priors).T
         self._middles = numpy.log(medians)
 
-    @property
-    def usual_shape(self) -> Shape:
-        return _shape_of(self._middles)
-
     def fit(self, points: Array, scores: Array) -> Shape:
         """The most probable shape."""
         found = optimize.minimize(
@@ -112,11 +108,16 @@ class Posterior:
         return self._weights @ covariance[: len(self._weights)], numpy.sqrt(variances)
 
 
+def standardized(values: Array) -> Array:
+    scores: Array = (values - values.mean()) / (values.std() or 1)
+    return scores
+
+
 def _shape_of(logs: Array) -> Shape:
     return Shape(numpy.exp(logs[:-2]), math.exp(logs[-2]), math.exp(logs[-1]) + _LEAST_NOISE)
 
 
 def _differ(these: Array, those: Array) -> Array:
-    """The squared distance between values of a list. A half puts them about as far apart as random numbers."""
+    """The squared distance between values of a list. A half is about that between random numbers."""
     squares: Array = (these[:, None] != those) / 2
     return squares

@@ -22,6 +22,7 @@ class Setup(Struct, frozen=True):
     dependencies: Dependencies = {}
     objectives: int = 1
     constraints: int = 0
+    stops_early: bool = False
 
 
 class Record(Struct, frozen=True, array_like=True, gc=False):

@@ -1,5 +1,6 @@
 """`tpe` and `multivariate-tpe`, on Optuna."""
 
+import inspect
 import math
 import random
 from collections.abc import Iterator
@@ -122,12 +123,14 @@ class TpeSampler(Sampler):
             share = settings["gamma"] * math.sqrt(count) if "gamma" in settings else _GOOD_SHARE * count
             return min(math.ceil(share), _MOST_GOOD if self.setup.objectives == 1 else count, successes)
 
+        options["gamma"] = good_count
+        # Optuna 6 drops gamma and prior_weight. Specs that set them must still run.
+        known = inspect.signature(optuna.samplers.TPESampler).parameters
         return optuna.samplers.TPESampler(
             seed=self.seed("tpe", index),
             multivariate=is_multivariate,
             group=is_multivariate and bool(self.space.dependencies),
             constant_liar=True,
             n_startup_trials=max(0, settings.get("n_startup_trials", 10) - thinned_out),
-            gamma=good_count,
-            **options,
+            **{name: value for name, value in options.items() if name in known},
         )

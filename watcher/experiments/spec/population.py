@@ -3,6 +3,7 @@
 import posixpath
 from typing import NamedTuple
 
+from watcher.api.collectors import files_of
 from watcher.api.errors import InvalidSpecError
 from watcher.api.experiment import Experiment
 from watcher.api.text import quoted
@@ -65,6 +66,12 @@ def _read_volume(experiment: Experiment, algorithm: Algorithm, warnings: list[Pr
                 "the job loads and saves its checkpoint"
             )
         return None
+    files = files_of(experiment.spec.metrics_collector_spec, "spec.metricsCollectorSpec")
+    if files and f"{files.folder}/".startswith(f"{posixpath.normpath(folder)}/"):
+        raise InvalidSpecError(
+            "spec.metricsCollectorSpec reads in suggestion_trial_dir, where a Trial would find its parent's "
+            "metrics: write them to another folder"
+        )
     if claim is None:
         claim = f"{experiment.name}-pbt"  # Katib's name for it
         words = (

@@ -70,6 +70,7 @@ class Search(NamedTuple):
             self.dependencies,
             objectives=len(self.objective.criteria),
             constraints=len(self.objective.constraints),
+            stops_early=self.stopping is not None,
         )
 
 
@@ -83,7 +84,7 @@ def read_search(experiment: Experiment, has_trials: bool, warnings: list[Problem
             "spec.parameters"
         )
     if not has_trials:
-        _check_budgets(spec)
+        _check_budgets(spec, warnings)
     objective = read_objective(spec.objective, warnings)
     check_collector(objective, spec.metrics_collector_spec, "spec.metricsCollectorSpec")
     check_objectives(algorithm, objective)
@@ -127,7 +128,7 @@ def _fingerprint(*plain_values: object) -> str:
     return hashlib.blake2b(ascii(plain_values).encode(), digest_size=8).hexdigest()
 
 
-def _check_budgets(spec: ExperimentSpec) -> None:
+def _check_budgets(spec: ExperimentSpec, warnings: list[Problem]) -> None:
     most = spec.max_trial_count
     if most is None:
         return
@@ -137,9 +138,8 @@ def _check_budgets(spec: ExperimentSpec) -> None:
             f"spec.parallelTrialCount {spec.parallel_trial_count} is above maxTrialCount {most}: lower it"
         )
     if (spec.max_failed_trial_count or 0) > most:
-        raise InvalidSpecError(
-            f"spec.maxFailedTrialCount {spec.max_failed_trial_count} is above maxTrialCount {most}: lower it"
-        )
+        words = f"{spec.max_failed_trial_count} is above maxTrialCount {most}, so it is never reached: lower it"
+        warnings.append(Problem.at("spec.maxFailedTrialCount", words))
 
 
 def _read_warm_start(experiment: Experiment) -> tuple[str, ...]:

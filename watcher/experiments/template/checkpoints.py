@@ -1,7 +1,7 @@
 """Gives a job of `pbt` a folder on a volume that holds a copy of its parent's checkpoint.
 
-The folder is EXPERIMENT/TRIAL/ATTEMPT, so that a retry never meets a half-written checkpoint. An init container
-makes the copy. It has the job's own image and security context, and so the job's user.
+The folder is EXPERIMENT/TRIAL/ATTEMPT, so that a retry never meets a half-written checkpoint. An init
+container makes the copy. It has the job's own image and security context, and so the job's user.
 """
 
 import copy
