@@ -52,7 +52,10 @@ def test_every_example_passes_check_and_runs_as_far_as_this_cluster_allows(admin
     for path in EXAMPLES:
         text = path.read_text().replace("amespace: default", f"amespace: {space.name}")
         checked = cli.data("check", "-", "-n", space.name, "--render", stdin=text)
-        assert checked["problems"] == [] and checked["rendered"], path
+        unchecked = ["kind 'PersistentVolumeClaim' is not one that is checked"] * text.count("VolumeClaim\n")
+        assert [each["message"] for each in checked["problems"]] == unchecked and checked["rendered"], path
+        if unchecked:
+            continue  # this node has no volumes; tests/e2e runs these
         admin.kubectl("apply", "-n", space.name, "-f", "-", stdin=text)
         has_operator = checked["rendered"][0]["apiVersion"] in ("v1", "batch/v1")
         started += [(each, has_operator) for each in checked["objects"] if each["kind"] != "ConfigMap"]

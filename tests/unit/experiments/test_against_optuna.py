@@ -1,4 +1,4 @@
-"""On standard problems, an Experiment finds results as good as Optuna's default sampler used directly.
+"""On standard problems, `auto` finds results as good as Optuna's default sampler used directly.
 
 To print the figures of the manual: python -m tests.unit.experiments.test_against_optuna
 """
@@ -42,16 +42,14 @@ TREE = {
 }
 SWITCHES = ("root", "fork0", "fork1")
 PROBLEMS = {
-    "several objectives": (zdt1, "tpe", list(map(double, "abcd")), {"objective": objective("size")}),
+    "several objectives": (zdt1, list(map(double, "abcd")), {"objective": objective("size")}),
     "constraints": (
         gramacy,
-        "multivariate-tpe",
         list(map(double, "ab")),
         {"objective": objective(wave=(None, 0), disc=(None, 0))},
     ),
     "conditional parameters": (
         jenatton,
-        "multivariate-tpe",
         [categorical(name, 0, 1) if name in SWITCHES else double(name) for name in ("root", *TREE)],
         {"conditionalParameters": TREE},
     ),
@@ -70,8 +68,8 @@ def score(results):
 
 
 def ours(problem, seed):
-    function, name, parameters, spec = PROBLEMS[problem]
-    search = algorithm(name, random_state=seed)
+    function, parameters, spec = PROBLEMS[problem]
+    search = algorithm("auto", random_state=seed)
     world = World(manifest(parameters, algorithm=search, maxTrialCount=TRIALS, parallelTrialCount=1, **spec))
     status = world.run(
         lambda at: function(lambda name: (int if name in SWITCHES else float)(at[name]))

@@ -16,10 +16,17 @@ from tests.unit.test_linear_cost import cost_of
 from watcher.experiments.history import Account
 from watcher.experiments.status import status_of
 
-SEARCHES = [algorithm("random"), algorithm("grid"), algorithm("hyperband", r_l=4, eta=2, resource_name="n")]
+PBT = algorithm("pbt", n_population=3, truncation_threshold=0.3)
+SEARCHES = [
+    algorithm("random"),
+    algorithm("grid"),
+    algorithm("hyperband", r_l=4, eta=2, resource_name="n"),
+    PBT,
+]
 RULES = [
     algorithm("asha", start_step=1, reduction_factor=2, min_trials_required=2),
     algorithm("medianstop", start_step=1, min_trials_required=1),
+    algorithm("auto"),
 ]
 BUDGETS = [
     {},
@@ -68,7 +75,7 @@ def happen(world, curves, event, choice, value):
         world.set_status(name, "Failed" if event == "Failed" else "Running")
 
 
-@settings(max_examples=120)
+@settings(max_examples=160)
 @given(
     st.sampled_from(SEARCHES),
     st.sampled_from(RULES),
@@ -78,6 +85,7 @@ def happen(world, curves, event, choice, value):
 )
 def test_events_and_a_rebuild_give_the_same_plan_and_status(search, rule, budget, goals, events):
     search = SEARCHES[0] if goals["additionalObjectives"] else search
+    rule = None if search is PBT else rule
     parameters = [integer("n", 1, 4), categorical("c", "a", "b", "c")]
     spec = {"objective": goals, "algorithm": search, "earlyStopping": rule, "parallelTrialCount": 4}
     world = World(manifest(parameters, **spec, **budget))

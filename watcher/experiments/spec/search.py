@@ -138,7 +138,9 @@ def _check_budgets(spec: ExperimentSpec, warnings: list[Problem]) -> None:
             f"spec.parallelTrialCount {spec.parallel_trial_count} is above maxTrialCount {most}: lower it"
         )
     if (spec.max_failed_trial_count or 0) > most:
-        words = f"{spec.max_failed_trial_count} is above maxTrialCount {most}, so it is never reached: lower it"
+        words = (
+            f"{spec.max_failed_trial_count} is above maxTrialCount {most}, so it is never reached: lower it"
+        )
         warnings.append(Problem.at("spec.maxFailedTrialCount", words))
 
 
