@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 EXTRAS := events,local,push,report,search,dev,bench
 
-.PHONY: demo test faults e2e bench bench-large bench-tenants soak lint clean
+.PHONY: demo test faults e2e bench bench-large bench-tenants bench-search soak lint clean
 
 demo: $(READY)
 	$(BIN)/trial-watcher demo
@@ -35,6 +35,12 @@ bench-large: $(READY)
 bench-tenants: $(READY)
 	$(BIN)/python -m benchmarks tenants $(ARGS)
 
+# See docs/search-quality.md. For a quick look: make bench-search ARGS=--quick
+# The peers bring many packages, so they get an environment of their own.
+bench-search:
+	$(MAKE) VENV=.venv-search EXTRAS=local,search,bench-search .venv-search/.ready
+	.venv-search/bin/python -m benchmarks.search $(ARGS)
+
 soak: $(READY)
 	$(BIN)/python -m benchmarks soak $(ARGS)
 
@@ -45,7 +51,7 @@ lint: $(READY)
 	$(BIN)/lint-imports
 
 clean:
-	rm -rf $(VENV) .venv-sdk build dist *.egg-info
+	rm -rf $(VENV) .venv-sdk .venv-search build dist *.egg-info
 
 $(READY): setup.cfg pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.12")'

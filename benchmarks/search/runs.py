@@ -27,22 +27,26 @@ class Case(NamedTuple):
     task: str
     seed: int
 
+    @property
+    def random_state(self) -> int:
+        """Tasks share no seed, or a lucky first point would be lucky in all of them."""
+        return int(self.task) * _SEEDS_PER_TASK + self.seed
+
 
 def simulate(data: Path, case: Case) -> Outcome:
     task = load(data, case.data_set, case.task)
-    # Tasks share no seed, or a lucky first point would be lucky in all of them.
-    seed = int(case.task) * _SEEDS_PER_TASK + case.seed
-    return Simulation(task, make_tuner(case.method, task, case.setting, seed), case.setting).run()
+    tuner = make_tuner(case.method, task, case.setting, case.random_state)
+    return Simulation(task, tuner, case.setting).run()
 
 
-def run_all(data: Path, cases: Sequence[Case], kept: Path | None, processes: int) -> dict[Case, Outcome]:
+def run_all(data: Path, cases: Sequence[Case], kept: Path | None) -> dict[Case, Outcome]:
     """`kept` has one file for each method. A case that is in there does not run again."""
     outcomes: dict[Case, Outcome] = {}
     for file in kept.glob("*.jsonl") if kept else ():
         outcomes.update(msgspec.json.Decoder(tuple[Case, Outcome]).decode_lines(file.read_bytes()))
     missing = [case for case in cases if case not in outcomes]
     os.environ.update(ONE_THREAD)
-    with ProcessPoolExecutor(processes, get_context("spawn")) as pool:
+    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
         finished = zip(missing, pool.map(partial(simulate, data), missing), strict=True)
         for case, outcome in track(finished, "Searching", len(missing), console=Console(stderr=True)):
             outcomes[case] = outcome

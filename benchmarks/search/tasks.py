@@ -19,6 +19,11 @@ Array = NDArray[numpy.float64]
 Values = Mapping[str, float]
 
 LCBENCH, TASKSET = "LCBench", "TaskSet"
+FILES = _MODEL, _ENCODING, _CURVES = (
+    "yahpo-lcbench/model.onnx",
+    "yahpo-lcbench/encoding.json",
+    "taskset-nlp/taskset-nlp.npz",
+)
 SPLITS = {
     "tuning": {
         LCBENCH: ("3945", "7593", "126026", "167168", "189873", "189906"),
@@ -92,8 +97,8 @@ class LcBench(Task):
 
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
-        self._model = onnxruntime.InferenceSession(folder / "yahpo-lcbench/model.onnx", options)
-        encoding = json.loads((folder / "yahpo-lcbench/encoding.json").read_bytes())
+        self._model = onnxruntime.InferenceSession(folder / _MODEL, options)
+        encoding = json.loads((folder / _ENCODING).read_bytes())
         self._number = encoding["OpenML_task_id"][name]
         sample = numpy.random.default_rng(0).random((500, len(self.dimensions)))
         outputs = self._predict([self.values_at(units) for units in sample], range(1, self.steps + 1))
@@ -122,7 +127,7 @@ class LcBench(Task):
     def _least_error(self) -> float:
         def errors(population: Array) -> Array:
             outputs = self._predict([self.values_at(units) for units in population.T], (13, 26, 39, 52))
-            return 100 - numpy.array(outputs[:, :, self._ACCURACY].max(axis=1))
+            return numpy.array(100 - outputs[:, :, self._ACCURACY].max(axis=1))
 
         bounds = [(0, 1)] * len(self.dimensions)
         found = differential_evolution(
@@ -147,7 +152,7 @@ class TaskSet(Task):
     _CHANCE = math.log(2)  # the loss of guessing between two classes
 
     def __init__(self, folder: Path, name: str) -> None:
-        with numpy.load(folder / "taskset-nlp/taskset-nlp.npz") as data:
+        with numpy.load(folder / _CURVES) as data:
             self._points = data["points"].astype(float)
             self._curves = data["valid_loss"][int(name)].astype(float)
         self.steps = self._curves.shape[1]

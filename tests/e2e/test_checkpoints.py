@@ -14,7 +14,7 @@ from tests.harness.waiting import eventually
 
 
 def run_example(admin, space, name, folder):
-    """Returns the Experiment once it has succeeded. This node has no provisioner, so `folder` is the volume."""
+    """Returns the Experiment once it has succeeded. The node has no provisioner, so we lend it `folder`."""
     path = ROOT / "examples" / f"experiment-{name}.yaml"
     claim, experiment = yaml.safe_load_all(path.read_text())
     volume = {

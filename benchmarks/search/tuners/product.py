@@ -3,6 +3,7 @@
 import msgspec
 from msgspec.structs import replace
 
+from benchmarks.api import BenchmarkError
 from benchmarks.search.tasks import Dimension, Task, Values
 from watcher.api.conditions import Condition
 from watcher.api.experiment import read_experiment
@@ -34,12 +35,12 @@ def experiment_spec(task: Task, seed: int, workers: int, algorithm: str, rule: s
             "algorithmSettings": [{"name": "random_state", "value": str(seed)}],
         },
         **({"earlyStopping": {"algorithmName": rule}} if rule else {}),
-        "parameters": list(map(_parameter, task.dimensions)),
+        "parameters": list(map(parameter_of, task.dimensions)),
         "parallelTrialCount": workers,
     }
 
 
-def _parameter(dimension: Dimension) -> Json:
+def parameter_of(dimension: Dimension) -> Json:
     name, low, high, log, integer = dimension
     space = {"min": str(low), "max": str(high), "distribution": "logUniform" if log else "uniform"}
     return {"name": name, "parameterType": "int" if integer else "double", "feasibleSpace": space}
@@ -57,7 +58,7 @@ class Product:
         self._experiment = read_experiment(msgspec.json.encode({"metadata": metadata, "spec": spec}))
         prepared = prepare(self._experiment, Surroundings(parse_config(b"")))
         if prepared.search is None or prepared.template is None:
-            raise ValueError(prepared.errors[0].message)
+            raise BenchmarkError(f"No such method: {prepared.errors[0].message}")
         self._objective, self._template = prepared.search.objective, prepared.template
         self._history = History(self._experiment, prepared.search, [], Account.of(self._experiment))
         self._ready = ReadyPoints(self._history.fingerprints)

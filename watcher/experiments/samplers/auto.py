@@ -89,7 +89,7 @@ class _ProcessSampler(Sampler):
 
         leaders = points[numpy.argsort(scores, kind="stable")[:_LEADERS]]
         chance = numpy.random.default_rng(self.seed("auto", index))
-        return iter(most_promising(promise, self.space.parameters, leaders, chance).tolist())
+        return (each.tolist() for each in most_promising(promise, self.space.parameters, leaders, chance))
 
     def _table(self, results: list[Lesson]) -> tuple[Array, Array]:
         """The points, and their scores. A logarithm sets the best results far apart, and tames outliers."""

@@ -47,7 +47,7 @@ class BayesSampler(Sampler):
         losses = penalized(results)
         # Running points count as poor ones, so that parallel Trials spread out.
         worst = max(loss for loss, result in zip(losses, results, strict=True) if result.losses)
-        points = numpy.array([each.units for each in (*results, *running)])
+        points = numpy.array([each.units for each in results] + [each.units for each in running])
         scores = standardized(numpy.array(losses + [worst] * len(running)))
         model = self._fit(points, scores, index)
         leaders = points[numpy.argsort(scores, kind="stable")[:_LEADERS]]
