@@ -64,7 +64,7 @@ class Searches:
         weights = (
             chance.multinomial(seeds, [1 / seeds] * seeds, tasks) if chance else numpy.ones((tasks, seeds))
         )
-        return numpy.tensordot(weights, self._regrets, 2) / weights.sum()
+        return numpy.tensordot(weights / (tasks * seeds), self._regrets, 2)
 
     def _curve(self, outcome: Outcome) -> Array:
         regrets = numpy.array([1.0, *(each.regret for each in outcome.improvements)])
