@@ -66,12 +66,11 @@ def test_an_inactive_parameter_is_not_in_the_environment(service, space, tmp_pat
 
 
 def test_auto_stops_a_trial_that_prints_only_nan_and_goes_on(service, space):
-    script = (
-        f"import time; print('loss=' + ['0.5', 'nan', '0.25'][{X}], flush=True); time.sleep(600 * ({X} == 1))"
-    )
+    line = f"['loss=0.5', 'loss=nan', 'loss=0.25'][{X}]"
+    script = f"import time; print(*[{line}] * 4, sep=chr(10), flush=True); time.sleep(600 * ({X} == 1))"
     spec = {"algorithm": None, "earlyStopping": algorithm("auto"), "parallelTrialCount": 1}
     points = [{"x": x} for x in range(3)]
     space.experiments.create(running(script, [integer("x", 0, 2)], initialPoints=points, **spec))
     status = reach(space, "ExperimentSuggestionEndReached", trialsSucceeded=2, trialsEarlyStopped=1)
-    assert "its loss is NaN or infinite" in message(space.trials.get(*status["earlyStoppedTrialList"]))
+    assert "its loss stays NaN or infinite" in message(space.trials.get(*status["earlyStoppedTrialList"]))
     assert status["currentOptimalTrial"]["objectiveValue"] == "0.25"

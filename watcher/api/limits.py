@@ -56,3 +56,4 @@ FAILURES_WITHOUT_BUDGET = 100
 SEARCH_SECONDS = 60
 SEARCH_BYTES = 512 * 1024 * 1024
 NAME_LENGTH = 253  # Kubernetes' own limit
+NANS_IN_A_ROW = 4  # before the rule auto gives a Trial up

@@ -84,9 +84,9 @@ class StoredSeries(Model, frozen=True):
     runs: dict[str, RunValues] = {}  # kept apart, since these runs may yet fail
     leader: str = ""  # the run that writes the history
     origin: Point | None = None  # the last point before the leader's own
-    diverged: dict[
-        str, float
-    ] = {}  # by run, the time of a last value that is not finite; "" for settled runs
+    # By run, the time of a last value that is not finite; "" stands for the settled runs.
+    diverged: dict[str, float] = {}
+    nans: int = 0  # how many such values one run has given in a row, up to limits.NANS_IN_A_ROW
     is_numbered: bool = False  # the job has numbered a step
     is_revised: bool = False  # a step's value has been replaced, so the newest one may be too
     qualifiers: tuple[str, ...] = ()  # the texts, such as "val/", that stood before the name

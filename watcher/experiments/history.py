@@ -115,7 +115,7 @@ class History:
         return Account(internal, best.trial if best else None, tuple(each.trial for each in front))
 
     def rows_at(self, indexes: range) -> list[Row]:
-        """Less those that do not exist."""
+        """Indexes that have no Trial are skipped."""
         return [row for index in indexes if (row := self.rows.get(self.names.of(index)))]
 
     def has_initial_point(self, key: str) -> bool:

@@ -69,12 +69,13 @@ def breaks_a_constraint(trial: Trial, objective: Objective) -> bool:
     return any(text and constraint.violation(float(text)) > 0 for constraint, text in texts)
 
 
-def has_diverged(trial: Trial, objective: Objective) -> bool:
+def has_diverged(trial: Trial, objective: Objective, in_a_row: int = 0) -> bool:
     """True if the first objective's newest value is NaN or infinite, in the run that writes its history."""
     if (progress := trial.internal.progress) is None:
         return False
     series = progress.series_of(objective.objective_metric_name)
-    return series.leader in series.diverged if series.leader else bool(series.diverged)
+    is_nan = series.leader in series.diverged if series.leader else bool(series.diverged)
+    return is_nan and series.nans >= in_a_row
 
 
 def _counted(trial: Trial, objective: Objective, name: str) -> str:

@@ -9,7 +9,7 @@ from watcher.api.objective import Objective
 from watcher.api.reasons import State
 from watcher.api.results import Point as Step
 from watcher.api.trial import Trial
-from watcher.experiments.result import Result
+from watcher.experiments.result import Result, has_diverged
 from watcher.experiments.spec.space import Point
 
 PENDING = State.CREATED  # the state of every Trial that neither runs nor has finished
@@ -54,8 +54,13 @@ class Row(NamedTuple):
 
     @property
     def can_be_parent(self) -> bool:
-        """Only a job that has run to its end is sure to have saved a whole checkpoint."""
-        return self.trial.outcome == State.SUCCEEDED and self.result is not None
+        """Only a job that has run to its end is sure to have saved a whole checkpoint.
+
+        If it ended in NaN, its best value may be good, but its checkpoint is not.
+        """
+        if self.trial.outcome != State.SUCCEEDED or self.result is None:
+            return False
+        return not (self.trial.spec.objective and has_diverged(self.trial, self.trial.spec.objective))
 
     @property
     def wait(self) -> Condition | None:

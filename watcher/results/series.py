@@ -92,8 +92,9 @@ class Series:
         if math.isfinite(number.value):
             metric.add(run, number, step, time)
             return True
-        is_news = run not in metric.diverged
+        was_diverged, nans = run in metric.diverged, metric.nans
         metric.diverge(run, step, time)
+        is_news = not was_diverged or metric.nans != nans
         return (name == self.objective.objective_metric_name and self.flag(Flag.NOT_FINITE)) or is_news
 
     def has_objective_from(self, run: str) -> bool:
@@ -185,6 +186,7 @@ class _MetricSeries:
         self.curve = curve
         self.rank = stored.rank
         self.diverged = dict(stored.diverged)
+        self.nans = stored.nans
         self.qualifiers = stored.qualifiers
         self.doubt = stored.doubt
         self._name = stored.name
@@ -222,6 +224,7 @@ class _MetricSeries:
             leader=self._leader,
             origin=self._origin,
             diverged=dict(self.diverged),
+            nans=self.nans if self.diverged else 0,
             is_numbered=self._is_numbered,
             is_revised=self._is_revised,
             qualifiers=self.qualifiers,
@@ -260,6 +263,9 @@ class _MetricSeries:
                 self._runs[run] = RunValues(before, -1, before)
             if run == self._leader and self.curve.last:
                 self.curve.forget_from(self.curve.last.step)
+        if run == (self._leader or next(iter(self.diverged), run)):  # replicas repeat the same steps
+            in_a_row = self.nans + (step is not Step.SAME) if run in self.diverged else 1
+            self.nans = min(in_a_row, limits.NANS_IN_A_ROW)
         self.diverged.setdefault(run, time)
 
     def close(self, run: str) -> None:

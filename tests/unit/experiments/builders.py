@@ -235,7 +235,7 @@ class World:
         """Returns the states in which Trials ended. Each keeps its values."""
         stops = self.settle().stop
         for name, why, state in stops:
-            self.trials[name]["metadata"]["annotations"] = {STOP_MESSAGE: why}
+            self.trials[name]["metadata"].setdefault("annotations", {})[STOP_MESSAGE] = why
             self.trials[name]["spec"]["stop"] = state
             values = {
                 key: value

@@ -1,6 +1,7 @@
 """The sampler and the stopping rule `auto`."""
 
 import math
+import statistics
 
 import pytest
 
@@ -12,7 +13,7 @@ from tests.unit.experiments.builders import (
     objective,
     progress,
 )
-from tests.unit.experiments.test_search import engine, losses
+from tests.unit.experiments.test_search import PLANE, engine, losses
 from tests.unit.experiments.test_stopping import flat, stopped, trial, world_of
 from watcher.experiments.samplers import auto
 from watcher.experiments.samplers.protocol import Record, Wanted
@@ -81,6 +82,25 @@ def test_it_learns_from_trials_that_still_run(best):
     assert float(world.points[8][0]) == pytest.approx(best, abs=0.1)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_fair_value_in_the_middle_does_not_hide_a_better_one_in_a_corner(seed):
+    def two_valleys(values):
+        point = float(values["x"]), float(values["y"])
+        return min(0.5 + math.dist(point, (0.5, 0.5)) ** 2, 12 * math.dist(point, (0.9, 0.1)) ** 2)
+
+    assert min(losses(engine("auto", [double("x"), double("y")], seed), 40, two_valleys)) < 0.1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_points_that_start_together_lie_apart(seed):
+    searcher = engine("auto", PLANE, seed)
+    losses(searcher, 12)
+    batch = [searcher.ask(Wanted(index, str(index))) for index in range(12, 20)]
+    points = [(float(each["x"]), float(each["y"])) for each in batch]
+    to_nearest = [sorted(math.dist(one, other) for other in points)[1] for one in points]
+    assert statistics.median(to_nearest) > 1  # each range is 15 wide
+
+
 @pytest.mark.parametrize("loss", [lambda x: 1, lambda x: x * 1e300, lambda x: x * 1e-300, lambda x: None])
 def test_any_losses_give_new_points(loss):
     world = World(manifest(algorithm=None, maxTrialCount=12)).run(lambda values: loss(float(values["x"])))
@@ -110,17 +130,22 @@ def test_few_trials_are_stopped_until_one_has_shown_how_long_a_training_is():
     assert len(stopped(world)) == 11
 
 
-def not_finite(name, values, now):
-    """A Trial that has printed a NaN, and whose newest value is one or not."""
+def not_finite(name, values, nans):
+    """A Trial that has printed a NaN. `nans` is how many of its newest values are one."""
     made = trial(name, values)
     stored = made["status"]["internal"]["progress"]
-    stored["flags"], stored["series"][0]["diverged"] = ["NotFinite"], {"run": 2} if now else {}
+    stored["flags"] = ["NotFinite"]
+    stored["series"][0] |= {"diverged": {"run": 2} if nans else {}, "nans": nans}
     return made
 
 
 @pytest.mark.parametrize("values", [[], [0.1]])
 @pytest.mark.parametrize(("finite", "recovered", "stops"), [(1, 0, True), (0, 0, False), (1, 1, False)])
 def test_nan_stops_a_trial_unless_it_is_this_scripts_habit(values, finite, recovered, stops):
-    others = flat(*[1] * finite) + [not_finite("recovered", [1], now=False)] * recovered
-    world = world_of("auto", [*others, not_finite("new", values, now=True)])
+    others = flat(*[1] * finite) + [not_finite("recovered", [1], nans=0)] * recovered
+    world = world_of("auto", [*others, not_finite("new", values, nans=4)])
     assert stopped(world) == ["new"] * stops
+
+
+def test_a_few_nans_in_a_row_stop_no_trial():
+    assert stopped(world_of("auto", [*flat(1), not_finite("new", [0.1], nans=3)])) == []

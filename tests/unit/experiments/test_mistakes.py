@@ -217,7 +217,7 @@ def test_a_short_template_gets_its_parameters_and_a_restart_policy():
     pod = job_manifest(case.trial, case.profile, "t")["spec"]["template"]["spec"]
 
     assert (pod["restartPolicy"], pod["containers"][0]["command"]) == ("Never", ["fit", "$(A)"])
-    assert pod["containers"][0]["env"][1:] == [{"name": "KUBEFLOW_TRAINER_OPT_x", "value": "$$(A)"}]
+    assert pod["containers"][0]["env"][2:] == [{"name": "KUBEFLOW_TRAINER_OPT_x", "value": "$$(A)"}]
 
 
 def test_a_lifted_failure_gives_way_to_the_end_that_the_trials_have_reached():

@@ -167,7 +167,7 @@ def test_no_trial_is_stopped_for_trailing_one_that_breaks_a_constraint(rule, siz
     assert [each.name for each in world.settle().stop] == [trailing] * is_stopped
 
 
-@pytest.mark.parametrize("name", ["tpe", "multivariate-tpe", "cmaes", "bayesianoptimization"])
+@pytest.mark.parametrize("name", ["auto", "tpe", "multivariate-tpe", "cmaes", "bayesianoptimization"])
 def test_a_sampler_learns_to_meet_a_constraint_that_opposes_the_objective(name):
     def feasible_late(goals):
         search = algorithm(name, random_state=1)
@@ -179,6 +179,24 @@ def test_a_sampler_learns_to_meet_a_constraint_that_opposes_the_objective(name):
 
     count = 24 if name == "bayesianoptimization" else 60
     assert feasible_late(objective(size=(None, 0.5))) >= feasible_late(objective()) + count / 10
+
+
+@pytest.mark.parametrize("parallel", [1, 4])
+@pytest.mark.parametrize(
+    ("size", "tolerance"),
+    [
+        (lambda x: x - 0.3, 0.005),
+        (lambda x: (x - 0.3) * 1e-300, 0.005),
+        # These two show only on which side of the bound a point is: a huge violation is cut to a limit.
+        (lambda x: (x - 0.3) * 1e300, 0.03),
+        (lambda x: int(x > 0.3), 0.03),
+    ],
+)
+def test_auto_finds_the_bound_of_a_constraint_on_any_scale(size, tolerance, parallel):
+    spec = {"objective": objective(size=(None, 0)), "maxTrialCount": 30, "parallelTrialCount": parallel}
+    world = World(manifest(algorithm=algorithm("auto", random_state=1), **spec))
+    world.run(lambda at: {"loss": -float(at["x"]), "size": size(float(at["x"]))})
+    assert float(world.status.current_optimal_trial.objective_value) == pytest.approx(-0.3, abs=tolerance)
 
 
 @pytest.mark.parametrize("name", ["tpe", "multivariate-tpe"])
@@ -196,7 +214,7 @@ def test_failures_beside_several_objectives_and_constraints(name):
 @pytest.mark.parametrize(
     ("goals", "search", "words"),
     [
-        (objective("size"), "cmaes", "cmaes serves one objective.*use tpe"),
+        (objective("size"), "cmaes", "cmaes serves one objective.*use auto"),
         (objective("size"), "bayesianoptimization", "bayesianoptimization serves one objective"),
         (objective("size"), "hyperband", "hyperband serves one objective"),
         (objective("loss"), "tpe", r"additionalObjectives\[0\] repeats"),

@@ -21,6 +21,7 @@ from tests.unit.experiments.builders import (
 )
 from watcher.api import labels
 from watcher.api.errors import InvalidSpecError
+from watcher.api.reasons import Reason
 from watcher.api.trial import read_trial
 from watcher.experiments.template.checkpoints import COPY_SCRIPT
 from watcher.kinds.profiles import profile_of
@@ -82,7 +83,7 @@ def test_a_changed_value_is_a_neighbour_that_keeps_to_the_space():
         assert new["x"] in ("0.0", "100.0") or abs(by_x(new) - by_x(old)) == pytest.approx(10)
         ratio = float(new["rate"]) / float(old["rate"])
         assert float(new["rate"]) in (pytest.approx(1e-10), 1) or max(ratio, 1 / ratio) == pytest.approx(10)
-        assert (old["n"] + new["n"]) in ("11", "12", "21", "23", "32", "33")
+        assert (old["n"] + new["n"]) in ("12", "21", "23", "32")
         assert (ord(new["c"]) - ord(old["c"])) % 2 == 1
 
 
@@ -97,13 +98,17 @@ def test_a_changed_parent_brings_its_conditional_parameters_and_a_finite_space_n
     assert set(world.points) == {("a",), ("b", "1"), ("b", "2")}
 
 
-@pytest.mark.parametrize("fate", ["Failed", "EarlyStopped", "Killed", "deleted"])
-def test_only_a_trial_that_succeeded_is_a_parent(fate):
+ENDS_IN_NAN = {"internal": {"version": 2, "progress": {"series": [{"name": "loss", "diverged": {"": 1}}]}}}
+
+
+@pytest.mark.parametrize("fate", ["Failed", "diverged", "deleted"])
+def test_only_a_trial_with_a_sound_checkpoint_is_a_parent(fate):
     world = World(document(parallelTrialCount=5))
     world.settle()
     *unfit, fit = world.active
     for name in unfit:
-        world.set_status(name, "Succeeded" if fate == "deleted" else fate, 0)
+        state = "Failed" if fate == "Failed" else "Succeeded"
+        world.set_status(name, state, 0, more=ENDS_IN_NAN if fate == "diverged" else None)
         if fate == "deleted":
             world.delete(name)
     world.settle()
@@ -111,6 +116,23 @@ def test_only_a_trial_that_succeeded_is_a_parent(fate):
     world.set_status(fit, "Succeeded", 9)
     world.settle()
     assert [world.cached[name].parent for name in world.active] == [fit] * 5
+
+
+@pytest.mark.parametrize(
+    ("state", "reason"), [("Killed", ""), ("EarlyStopped", ""), ("Failed", Reason.JOB_LOST)]
+)
+def test_an_interrupted_member_runs_its_stretch_again(state, reason):
+    world = World(document(parallelTrialCount=5, maxTrialCount=15))
+    world.settle()
+    for name in world.active:
+        world.set_status(name, "Succeeded", by_x(world.values(name)))
+    world.settle()
+    best = generation(world, 1)[0]
+    world.set_status(best.name, state, 0, reason=reason)
+    world.run(by_x)
+    children = generation(world, 2)
+    assert (children[0].point, children[0].trial.parent) == (best.point, best.trial.parent)
+    assert best.name not in [row.trial.parent for row in children]
 
 
 @pytest.mark.parametrize(("lost", "parents"), [(0, None), (1, 0)])

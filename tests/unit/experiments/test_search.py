@@ -133,7 +133,7 @@ def test_gamma_and_prior_weight_act_and_stay_accepted_where_optuna_lacks_them(mo
     assert found(gamma=0.9) != found() != found(prior_weight=50)
     real = optuna.samplers.TPESampler
 
-    def as_in_optuna_6(*, seed, multivariate, group, constant_liar, n_startup_trials):
+    def as_in_optuna_6(seed=None, multivariate=False, group=False, constant_liar=False, n_startup_trials=10):
         return real(seed=seed, multivariate=multivariate, n_startup_trials=n_startup_trials)
 
     monkeypatch.setattr(optuna.samplers, "TPESampler", as_in_optuna_6)
@@ -265,6 +265,14 @@ def test_a_promotion_names_no_parent_that_was_stopped_before_its_checkpoint():
     [promoted] = world.active
     assert world.values(promoted) == {"x": min((x for x, _ in world.points), key=float), "epochs": "3"}
     assert world.cached[promoted].parent == ""
+
+
+def test_a_promotion_has_a_parent_only_if_its_budget_is_larger():
+    settings = {"r_l": 3, "eta": 1.3, "resource_name": "epochs"}
+    world = search("hyperband", [double("x"), integer("epochs", 1, 1)], settings=settings).run()
+    assert len(set(world.points)) < len(world.points)  # some rungs round to the same budget
+    pairs = [(trial.parent, name) for name, trial in world.cached.items() if trial.parent]
+    assert pairs and all(world.values(old)["epochs"] < world.values(new)["epochs"] for old, new in pairs)
 
 
 def test_failed_trials_do_not_block_a_rung():

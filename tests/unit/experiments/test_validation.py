@@ -71,6 +71,7 @@ REFUSALS = {
     "lacks r_l": hyperband(resource_name="n"),
     "resource_name 'm'": hyperband(resource_name="m", r_l=9),
     "lower r_l or raise eta": hyperband(resource_name="n", r_l=1000, eta=1.001),
+    "algorithmName is missing": manifest(algorithm={}),
     "spec.earlyStopping.algorithmName": manifest(earlyStopping=algorithm("median")),
     "start_step must be": manifest(earlyStopping=algorithm("medianstop", start_step=0)),
     "spec.parameters is empty": manifest([]),

@@ -194,6 +194,20 @@ def test_a_step_has_only_its_last_value_also_if_some_are_not_finite(first, again
     assert tuple(map(float, observed(series))) == (min(expected), 3, expected[-1])
 
 
+@pytest.mark.parametrize(
+    ("printed", "nans"),
+    [("1 nan", 1), ("nan inf nan", 3), ("nan nan 1", 0), ("nan nan 1 nan", 1), ("1" + " nan" * 9, 4)],
+)
+@pytest.mark.parametrize("replicas", ["a", "abc"])
+def test_nans_in_a_row_are_counted_by_step_across_restarts(printed, nans, replicas):
+    series = Series(LOSS)
+    for time, value in enumerate(printed.split()):
+        for run in replicas:
+            say(series, run, (time, value), (time, value, Step.SAME))
+        series = restarted(series)
+    assert series.progress().series_of("loss").nans == nans
+
+
 def test_a_run_ends_in_nan_though_the_clock_was_set_back():
     series = Series(LATEST)
     say(series, "a", (9, 0.5), (2, math.nan))

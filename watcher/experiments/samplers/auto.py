@@ -7,6 +7,7 @@ from scipy import stats
 
 from watcher.experiments.samplers.acquisition import expected_improvement, most_promising
 from watcher.experiments.samplers.base import Lesson, Running, Sampler, Units, penalized, thinned
+from watcher.experiments.samplers.feasibility import fit_feasibility
 from watcher.experiments.samplers.gaussian import Array, Kernel, Posterior, Shape, standardized
 from watcher.experiments.samplers.protocol import Setup
 from watcher.experiments.samplers.sobol import SobolSampler
@@ -34,20 +35,20 @@ class AutoSampler(Sampler):
         choices = sum(each.size for each in space.parameters if isinstance(each, Choice))
         is_small = len(space.parameters) <= _MOST_PARAMETERS and choices <= _MOST_CHOICES
         fits = is_small and setup.objectives == 1 and not space.dependencies
-        self._process = _ProcessSampler(setup, space) if fits else None
+        self._gaussian = _GaussianSampler(setup, space) if fits else None
         self._tpe = TpeSampler(setup, space)
 
     def tell(self, result: Lesson) -> None:
         self._tpe.tell(result)
-        if self._process:
-            self._process.tell(result)
-            self._process = self._process if self._process.told <= _MOST_TOLD else None
+        if self._gaussian:
+            self._gaussian.tell(result)
+            self._gaussian = self._gaussian if self._gaussian.told <= _MOST_TOLD else None
 
     def candidates(self, index: int, running: list[Running]) -> Iterator[Units]:
-        return (self._process or self._tpe).candidates(index, running)
+        return (self._gaussian or self._tpe).candidates(index, running)
 
 
-class _ProcessSampler(Sampler):
+class _GaussianSampler(Sampler):
     """Models each Trial's best loss so far, whether the Trial succeeded, was stopped or runs."""
 
     def __init__(self, setup: Setup, space: Space) -> None:
@@ -78,22 +79,38 @@ class _ProcessSampler(Sampler):
         if self._shape is None or not self._to_fit:
             self._shape = self._kernel.fit(*self._table(self._to_fit or known))
         pending = numpy.array([units for units, loss in running if loss is None]).reshape(-1, points.shape[1])
-        posterior = Posterior(self._kernel, self._shape, points, scores, pending)
         pull = _PULL_TO_MIDDLE * min(1, _PULL_FADES_FROM / len(known))
 
-        def promise(candidates: Array) -> Array:
-            # The process doubts most at the bounds, but people choose bounds that enclose the good values.
-            off_middle = 12 * ((candidates[:, self._ranges] - 0.5) ** 2).sum(axis=1) / points.shape[1]
-            means, deviations = posterior.predict(candidates)
-            return expected_improvement(means + pull * (off_middle - 1), deviations, scores.min())
+        def prior(places: Array) -> Array:
+            """The score expected far from any result. People choose bounds that enclose the good values."""
+            off_middle: Array = 12 * ((places[:, self._ranges] - 0.5) ** 2).sum(axis=1) / places.shape[1]
+            return pull * (off_middle - 1)
 
-        leaders = points[numpy.argsort(scores, kind="stable")[:_LEADERS]]
+        posterior = Posterior(self._kernel, self._shape, points, scores - prior(points), pending)
+
+        def predict(places: Array) -> tuple[Array, Array]:
+            means, deviations = posterior.predict(places)
+            return means + prior(places), deviations
+
+        feasibility = fit_feasibility(self._kernel, known)
+        # A pending point counts with its predicted score, so the next point gains nothing by lying beside it.
+        tried = numpy.vstack([points, pending])
+        expected = predict(tried)[0]
+        expected[: len(scores)] = numpy.minimum(expected[: len(scores)], scores)
+        is_feasible = feasibility(tried) > 0.5
+        is_feasible[: len(self._results)] = [not each.excess for each in self._results]
+        to_beat = expected[is_feasible].min(initial=scores.max())
+
+        def promise(candidates: Array) -> Array:
+            return expected_improvement(*predict(candidates), to_beat) * feasibility(candidates)
+
+        leaders = points[numpy.lexsort((scores, numpy.array([each.excess for each in known])))[:_LEADERS]]
         chance = numpy.random.default_rng(self.seed("auto", index))
         return (each.tolist() for each in most_promising(promise, self.space.parameters, leaders, chance))
 
     def _table(self, results: list[Lesson]) -> tuple[Array, Array]:
         """The points, and their scores. A logarithm sets the best results far apart, and tames outliers."""
-        losses = numpy.array(penalized(results))
+        losses = numpy.array(penalized([each._replace(violations=()) for each in results]))
         if self.setup.stops_early:
             # The losses are from different steps, so only their order counts.
             scores = numpy.log(stats.rankdata(losses) - 0.5)

@@ -59,7 +59,7 @@ class BayesSampler(Sampler):
         if setting.endswith("ps"):
             promises = [self._per_second(promises[0], index)]
         offers = [self._best_points(promise, leaders, chance) for promise in promises]
-        # Each rule offers its points, and the model's opinion of the first weighs the draw between them.
+        # One rule is drawn. The better the predicted value of a rule's best point, the better its odds.
         means, _ = model(numpy.array([offer[0] for offer in offers]))
         yield from offers[chance.choice(len(offers), p=special.softmax(-means))].tolist()
 

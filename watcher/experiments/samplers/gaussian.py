@@ -118,6 +118,6 @@ def _shape_of(logs: Array) -> Shape:
 
 
 def _differ(these: Array, those: Array) -> Array:
-    """The squared distance between values of a list. A half is about that between random numbers."""
+    """The squared distance between values of a list: 0 if they are the same, and otherwise a half."""
     squares: Array = (these[:, None] != those) / 2
     return squares

@@ -23,7 +23,7 @@ def fit_trees(name: str, points: Array, scores: Array, seed: int) -> Callable[[A
         ]
     else:
         forest = ensemble.RandomForestRegressor if name == "RF" else ensemble.ExtraTreesRegressor
-        models = forest(_TREES, min_samples_leaf=3, random_state=seed).fit(points, scores).estimators_
+        models = forest(_TREES, random_state=seed).fit(points, scores).estimators_
 
     def predict(candidates: Array) -> tuple[Array, Array]:
         votes = numpy.array([model.predict(candidates) for model in models])

@@ -27,7 +27,9 @@ def _starts(history: History, brackets: Brackets, end: int) -> Iterator[Start]:
             # Where too few Trials have a result, a new point takes the place.
             promoted = next(promotable, None)
             key, point = ("", promoted.point) if promoted else next(initial, ("", {}))
-            parent = promoted.name if promoted and promoted.can_be_parent else ""
+            # With a small eta, two rungs can round to one budget. A child would then have nothing to train.
+            has_more = point.get(brackets.resource) != str(rung.budget)
+            parent = promoted.name if promoted and promoted.can_be_parent and has_more else ""
             yield Start(index, {**point, brackets.resource: str(rung.budget)}, key, parent)
     # Initial points that came too late for a bracket follow the schedule.
     for (key, point), index in zip(initial, history.outcomes.vacant(brackets.length, end), strict=False):

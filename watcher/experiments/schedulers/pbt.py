@@ -1,7 +1,7 @@
 """Population-based training. Each Trial trains one stretch, and continues from its parent's checkpoint.
 
-A generation starts once the one before has finished. Its places go to the parents from the best down. The
-places of the worst go to further children of the best, with changed values.
+A generation starts once the one before has finished. Its places go first to members that were interrupted,
+then to the parents from the best down. The places of the worst go to changed copies of the best.
 """
 
 import math
@@ -9,7 +9,9 @@ import random
 from collections.abc import Iterator
 from itertools import islice
 
+from watcher.api.reasons import State
 from watcher.experiments.history import History
+from watcher.experiments.result import failed_by_itself
 from watcher.experiments.row import Row
 from watcher.experiments.schedulers import Places, Start
 from watcher.experiments.schedulers.search import pending_initial_points
@@ -34,11 +36,15 @@ def _starts(history: History, population: Population) -> Iterator[Start]:
     parents = _parents(history, population, generation)
     replaced = min(math.ceil(round(population.truncation * len(parents), 9)), len(parents) // 2)
     initial = pending_initial_points(history)
-    kept = min(len(parents) - replaced, population.size - bool(initial))
+    before = history.rows_at(population.indexes(generation - 1)) if generation else []
+    kept = [(row.point, row.trial.parent) for row in before if _was_interrupted(row)]
+    kept += [(row.point, row.name) for row in parents[: len(parents) - replaced]]
+    del kept[population.size - bool(initial) :]
     indexes = population.indexes(generation)
     for index in outcomes.vacant(indexes.start, indexes.stop):
-        if (place := index - indexes.start) < kept:
-            yield Start(index, parents[place].point, parent=parents[place].name)
+        if (place := index - indexes.start) < len(kept):
+            point, parent = kept[place]
+            yield Start(index, point, parent=parent)
             continue
         key, given = initial.pop(0) if initial else ("", {})
         if not parents:
@@ -48,6 +54,11 @@ def _starts(history: History, population: Population) -> Iterator[Start]:
         winner = chance.choice(parents[: max(replaced, 1)])
         point = given if key else _changed(winner.point, search.space, population, chance)
         yield Start(index, point, key, winner.name)
+
+
+def _was_interrupted(row: Row) -> bool:
+    """By the cluster, a person or the Experiment's end. It may be the best member, so it runs again."""
+    return row.trial.outcome != State.SUCCEEDED and not failed_by_itself(row.trial)
 
 
 def _parents(history: History, population: Population, generation: int) -> list[Row]:
@@ -61,10 +72,17 @@ def _parents(history: History, population: Population, generation: int) -> list[
 def _changed(point: Point, space: Space, population: Population, chance: random.Random) -> Point:
     """A value that is left out is drawn anew."""
     return {
-        each.name: _moved(each, point[each.name], chance.choice((-1, 1)))
+        each.name: _neighbour(each, point[each.name], chance.choice((-1, 1)))
         for each in space.parameters
         if each.name in point and chance.random() >= population.resample_probability
     }
+
+
+def _neighbour(parameter: Parameter, text: str, direction: int) -> str:
+    """At a bound, the move goes the other way."""
+    moved = _moved(parameter, text, direction)
+    is_stuck = parameter.to_unit(moved) == parameter.to_unit(text)
+    return _moved(parameter, text, -direction) if is_stuck else moved
 
 
 def _moved(parameter: Parameter, text: str, direction: int) -> str:

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from typing import NamedTuple
 
+from watcher.api import limits
 from watcher.api.objective import Objective
 from watcher.api.reasons import State
 from watcher.api.results import Point as Step
@@ -14,7 +15,7 @@ from watcher.experiments.schedulers import Places, Stop
 from watcher.experiments.spec.algorithms import StoppingRule
 
 _MOST_RUNNING_RIVALS = 100
-_PARTS_OF_A_TRAINING = 16  # `auto` judges no Trial in the first of them
+_WARM_UP = 1 / 16  # the share of a training's steps in which `auto` judges no Trial
 _BLIND_STOPS_PER_PLACE = 2
 
 
@@ -26,18 +27,18 @@ class _Comparison(NamedTuple):
 
 
 def stop_early(history: History, places: Places) -> list[Stop]:
-    """A Trial that is ahead of the Experiment's best result is spared."""
+    """A Trial that is ahead of the Experiment's best result is spared, unless it has diverged."""
     search, best = history.search, history.results.best
     if search is None or (rule := search.stopping) is None:
         return []
     objective, habits, stops = search.objective, history.habits, []
     rivals = _Rivals(history, objective) if objective.additional_objectives else None
-    first_step = habits.longest // _PARTS_OF_A_TRAINING if habits else 0
+    first_step = habits.longest * _WARM_UP if habits else 0
     for row in history.outcomes.active.values():
         if row.trial.spec.stop or row.trial.terminating:
             continue
-        if habits and habits.nan_is_final and has_diverged(row.trial, objective):
-            why = f"The rule auto stopped it, as its {objective.objective_metric_name} is NaN or infinite."
+        if habits and habits.nan_is_final and has_diverged(row.trial, objective, limits.NANS_IN_A_ROW):
+            why = f"The rule auto stopped it, as its {objective.objective_metric_name} stays NaN or infinite."
             stops.append(Stop(row.name, why))
             continue
         curve = row.curve(objective)

@@ -76,7 +76,7 @@ def _read_volume(experiment: Experiment, algorithm: Algorithm, warnings: list[Pr
         claim = f"{experiment.name}-pbt"  # Katib's name for it
         words = (
             f"has no checkpoint_claim, so pods wait for the PersistentVolumeClaim {quoted(claim)}, which is "
-            "not made for you: create it, or name another in that setting"
+            "not made for you: create it, or delete the Experiment and apply it with that setting"
         )
         warnings.append(Problem.at(SETTINGS_PATH, words))
     return Volume(claim, posixpath.normpath(folder))
