@@ -8,7 +8,7 @@ from scipy import stats
 from watcher.experiments.samplers.acquisition import expected_improvement, most_promising
 from watcher.experiments.samplers.base import Lesson, Running, Sampler, Units, penalized, thinned
 from watcher.experiments.samplers.feasibility import fit_feasibility
-from watcher.experiments.samplers.gaussian import Array, Kernel, Posterior, Shape, standardized
+from watcher.experiments.samplers.gaussian import Array, Kernel, Model, Posterior, Shape, standardized
 from watcher.experiments.samplers.protocol import Setup
 from watcher.experiments.samplers.sobol import SobolSampler
 from watcher.experiments.samplers.tpe import TpeSampler
@@ -79,21 +79,11 @@ class _GaussianSampler(Sampler):
         if self._shape is None or not self._to_fit:
             self._shape = self._kernel.fit(*self._table(self._to_fit or known))
         pending = numpy.array([units for units, loss in running if loss is None]).reshape(-1, points.shape[1])
-        pull = _PULL_TO_MIDDLE * min(1, _PULL_FADES_FROM / len(known))
-
-        def prior(places: Array) -> Array:
-            """The score expected far from any result. People choose bounds that enclose the good values."""
-            off_middle: Array = 12 * ((places[:, self._ranges] - 0.5) ** 2).sum(axis=1) / places.shape[1]
-            return pull * (off_middle - 1)
-
-        posterior = Posterior(self._kernel, self._shape, points, scores - prior(points), pending)
-
-        def predict(places: Array) -> tuple[Array, Array]:
-            means, deviations = posterior.predict(places)
-            return means + prior(places), deviations
-
+        predict = self._model(self._shape, points, scores, pending)
         feasibility = fit_feasibility(self._kernel, known)
-        # A pending point counts with its predicted score, so the next point gains nothing by lying beside it.
+
+        # The score to beat is the best feasible one. A pending point counts with its predicted score, so the
+        # next point gains nothing by lying beside it.
         tried = numpy.vstack([points, pending])
         expected = predict(tried)[0]
         expected[: len(scores)] = numpy.minimum(expected[: len(scores)], scores)
@@ -108,8 +98,27 @@ class _GaussianSampler(Sampler):
         chance = numpy.random.default_rng(self.seed("auto", index))
         return (each.tolist() for each in most_promising(promise, self.space.parameters, leaders, chance))
 
+    def _model(self, shape: Shape, points: Array, scores: Array, pending: Array) -> Model:
+        pull = _PULL_TO_MIDDLE * min(1, _PULL_FADES_FROM / len(points))
+
+        def prior(places: Array) -> Array:
+            """The score expected far from any result. People choose bounds that enclose the good values."""
+            off_middle: Array = 12 * ((places[:, self._ranges] - 0.5) ** 2).sum(axis=1) / places.shape[1]
+            return pull * (off_middle - 1)
+
+        posterior = Posterior(self._kernel, shape, points, scores - prior(points), pending)
+
+        def predict(places: Array) -> tuple[Array, Array]:
+            means, deviations = posterior.predict(places)
+            return means + prior(places), deviations
+
+        return predict
+
     def _table(self, results: list[Lesson]) -> tuple[Array, Array]:
-        """The points, and their scores. A logarithm sets the best results far apart, and tames outliers."""
+        """The points, and their scores. A logarithm sets the best results far apart, and tames outliers.
+
+        Constraints play no part here, since they have a model of their own.
+        """
         losses = numpy.array(penalized([each._replace(violations=()) for each in results]))
         if self.setup.stops_early:
             # The losses are from different steps, so only their order counts.

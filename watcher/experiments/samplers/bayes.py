@@ -1,6 +1,6 @@
 """`bayesianoptimization`, with Katib's settings: a model of the loss, and a rule that picks a point by it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy
 from scipy import special
@@ -8,11 +8,9 @@ from scipy import special
 from watcher.experiments.samplers import acquisition
 from watcher.experiments.samplers.acquisition import Promise
 from watcher.experiments.samplers.base import Lesson, Running, Sampler, Units, penalized, thinned
-from watcher.experiments.samplers.gaussian import Array, Kernel, Posterior, standardized
+from watcher.experiments.samplers.gaussian import Array, Kernel, Model, Posterior, standardized
 from watcher.experiments.samplers.protocol import Setup
 from watcher.experiments.spec.space import Space
-
-Model = Callable[[Array], tuple[Array, Array]]  # the mean and the standard deviation at each point
 
 _MOST_RESULTS = 160  # a Gaussian process costs the cube of this
 _MOST_RUNNING = 40

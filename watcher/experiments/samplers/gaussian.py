@@ -4,7 +4,7 @@ It expects scores with a mean near 0 and a spread near 1. Points are rows of uni
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy
@@ -14,6 +14,7 @@ from scipy import linalg, optimize
 from watcher.experiments.spec.space import Choice, Parameter
 
 Array = NDArray[numpy.float64]
+Model = Callable[[Array], tuple[Array, Array]]  # the mean and the standard deviation at each point
 
 _FIT_ITERATIONS = 15
 _LEAST_NOISE = 1e-5  # a variance; it keeps the kernel's matrix invertible

@@ -1,19 +1,18 @@
 """The models of `bayesianoptimization` that are made of trees, on scikit-learn."""
 
-from collections.abc import Callable
 
 import numpy
 from sklearn import ensemble
 
-from watcher.experiments.samplers.gaussian import Array
+from watcher.experiments.samplers.gaussian import Array, Model
 
 _TREES = 30
 _QUANTILES = (0.16, 0.5, 0.84)  # the median, and one sigma to each side
 _LEAST_DEVIATION = 1e-6
 
 
-def fit_trees(name: str, points: Array, scores: Array, seed: int) -> Callable[[Array], tuple[Array, Array]]:
-    """Returns the means and the standard deviations as a function of points. `name` is RF, ET or GBRT."""
+def fit_trees(name: str, points: Array, scores: Array, seed: int) -> Model:
+    """`name` is RF, ET or GBRT."""
     if name == "GBRT":
         models = [
             ensemble.GradientBoostingRegressor(
