@@ -1,6 +1,5 @@
 """The models of `bayesianoptimization` that are made of trees, on scikit-learn."""
 
-
 import numpy
 from sklearn import ensemble
 
