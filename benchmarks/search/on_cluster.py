@@ -75,7 +75,8 @@ async def _search(api: Api, data: Path, port: int, number: int, case: Case) -> E
 async def _train(
     data: Path, cases: Sequence[Case], reader: asyncio.StreamReader, writer: asyncio.StreamWriter
 ) -> None:
-    with closing(writer), suppress(ConnectionError):  # the job was stopped
+    # The job may be stopped, or the benchmark may end, before the training does.
+    with closing(writer), suppress(ConnectionError, asyncio.CancelledError):
         number, *values = (await reader.readline()).split()
         case, clock = cases[int(number)], asyncio.get_running_loop().time
         task, began = load(data, case.data_set, case.task), clock()
