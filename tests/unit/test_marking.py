@@ -11,7 +11,8 @@ from watcher.trials.actions import DeleteJobs, PatchJob, Settled, Wait
 from watcher.trials.manifest import job_manifest
 
 OURS = {TRIAL_UID: "trial-uid", "katib.kubeflow.org/trial": "t"}
-VARIABLE = {"name": "KATIB_TRIAL_NAME", "value": "t"}
+NO_PARENT = {"name": "TRIAL_PARENT_NAME", "value": ""}
+VARIABLES = [{"name": "KATIB_TRIAL_NAME", "value": "t"}, NO_PARENT]
 
 
 def job_of(api_version, kind, **spec):
@@ -91,14 +92,15 @@ def test_the_templates_own_labels_win_except_over_ours():
     ],
 )
 def test_the_variables_are_set_where_the_kind_has_a_place(template, paths):
-    assert [list(fields.find_all(made(template), path)) for path in paths] == [[[VARIABLE]]] * len(paths)
+    assert [list(fields.find_all(made(template), path)) for path in paths] == [[VARIABLES]] * len(paths)
 
 
 def test_a_workflows_templates_keep_their_types_and_their_own_variables():
     own = {"name": "KATIB_TRIAL_NAME", "value": "mine"}
     templates = [{"dag": {}}, {"container": {}}, {"script": {"env": [own]}}]
     job = made(job_of("argoproj.io/v1alpha1", "Workflow", templates=templates))
-    assert job["spec"]["templates"] == [{"dag": {}}, {"container": {"env": [VARIABLE]}}, templates[2]]
+    marked = [{"dag": {}}, {"container": {"env": VARIABLES}}, {"script": {"env": [NO_PARENT, own]}}]
+    assert job["spec"]["templates"] == marked
     assert job["spec"]["podMetadata"] == {"labels": OURS}
 
 
@@ -116,7 +118,7 @@ def test_a_wrapped_job_is_marked_by_its_own_profile():
 
     job, *others = wrapper["spec"]["components"]
     assert job["template"]["spec"]["template"]["metadata"]["labels"] == OURS | {"team": "a"}
-    assert job["template"]["spec"]["template"]["spec"]["containers"][0]["env"] == [VARIABLE]
+    assert job["template"]["spec"]["template"]["spec"]["containers"][0]["env"] == VARIABLES
     assert others == components[1:]
 
 
