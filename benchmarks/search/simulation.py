@@ -80,7 +80,7 @@ class Simulation:
         self._trials += 1
         self._sampler_seconds += spent
         self._running[trial] = training = self._train(values)
-        # The sampler's time is rounded up to a second, so that a run gives the same result each time.
+        # The sampler's time is rounded up to a second, so that a fast sampler's search repeats exactly.
         lead = math.ceil(spent) + (self._setting.start_up + training.times[0]) * TRAINING_SECONDS
         self._after(lead, partial(self._finish_step, trial, 1))
 
