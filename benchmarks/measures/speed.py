@@ -19,6 +19,7 @@ class _Round(NamedTuple):
     server_cpu_ms: float
     requests: float
     reads: float
+    saved: float
 
 
 async def throughput(run: Run) -> None:
@@ -28,9 +29,10 @@ async def throughput(run: Run) -> None:
         for name in run.controllers():  # in turns, so that a change in the machine's load hits all
             rounds[name].append(await _round(run, name, count))
     for name, results in rounds.items():
-        rates, cpu, server_cpu, requests, reads = zip(*results, strict=True)
+        rates, cpu, server_cpu, requests, reads, saved = zip(*results, strict=True)
         run.report("Requests per Trial", spread(requests, 2), name)
         run.report("  of which reads", spread(reads, 2), name)
+        run.report("  saved by jobs that ended at once", spread(saved, 2), name)
         run.report(f"Trials a second, over {count:,}", spread(rates, 0), name)
         if FLOOR in rounds:
             shares = [rate / floor.rate for rate, floor in zip(rates, rounds[FLOOR], strict=True)]
@@ -43,17 +45,20 @@ async def throughput(run: Run) -> None:
 
 
 async def _round(run: Run, name: str, count: int) -> _Round:
+    trials = keys("trial", count)
     async with run.rig() as rig, rig.controller(name) as process, driving(rig.api) as driver:
         await driver.run(keys("warm-up", _WARM_UP))
         await process.settle()
         rig.requests()
         cpu, server_cpu = process.cpu_seconds, rig.server_cpu_seconds()
-        seconds = await driver.run(keys("trial", count))
+        seconds = await driver.run(trials)
         await process.settle()
         cpu, server_cpu = process.cpu_seconds - cpu, rig.server_cpu_seconds() - server_cpu
         requests = rig.work_requests()
     reads = sum(number for (verb, _), number in requests.items() if verb in ("get", "list"))
-    per_trial = (1000 * cpu, 1000 * server_cpu, requests.total(), reads)
+    # On a busy machine, a job can end before its Trial is marked as running. That write is then not made.
+    saved = sum(key not in driver.running for key in trials)
+    per_trial = (1000 * cpu, 1000 * server_cpu, requests.total(), reads, saved)
     return _Round(count / seconds, *(total / count for total in per_trial))
 
 

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from collections import Counter
+from decimal import Decimal
 
 from tests.harness.objects import batch_job, until_exists
 from tests.harness.service import ROOT
@@ -58,6 +59,7 @@ def test_a_restart_costs_one_list_for_each_cache_however_many_trials_live(
     eventually(lambda: service.metric("trial_watcher_trials", state="Succeeded") == 10)
     eventually(lambda: space.experiments.get("tune")["status"].get("trialsRunning") == 20)
     eventually(lambda: sum(event["reason"] == "JobSucceeded" for event in space.events.list()) == 10)
+    eventually(lambda: proxy.watching("events"))  # the jobs have no pods, so after a while it looks for why
     service.wait_idle()
     service.kill()
     mark = len(proxy.requests)
@@ -65,12 +67,12 @@ def test_a_restart_costs_one_list_for_each_cache_however_many_trials_live(
     service.start()
     eventually(lambda: service.metric("trial_watcher_cached_objects", kind="Widget") == 25)
     eventually(lambda: service.metric("workqueue_adds_total", name="experiments"))
-    eventually(lambda: requests_since(proxy, mark)["GET pods"])
+    eventually(lambda: requests_since(proxy, mark)["GET events"])
     service.wait_idle()
 
     requests = requests_since(proxy, mark)
     del requests["GET customresourcedefinitions"]  # its pages depend on what other tests have left
-    assert requests == {"GET trials": 1, "GET experiments": 1, "GET widgets": 1, "GET pods": 1}
+    assert requests == {f"GET {cache}": 1 for cache in ("trials", "experiments", "widgets", "pods", "events")}
 
 
 def test_our_own_writes_do_not_wake_us(service, space, widgets):
@@ -91,13 +93,12 @@ def test_our_own_writes_do_not_wake_us(service, space, widgets):
     assert reconciles() == before + 2
 
 
-def test_the_benchmark_runs_and_the_servers_audit_log_shows_at_most_five_writes():
+def test_the_benchmark_runs_and_the_servers_audit_log_shows_five_writes():
     command = [sys.executable, "-m", "benchmarks", "throughput", "--scale=0.02", "--rounds=1", "--no-peers"]
     done = subprocess.run(command, cwd=ROOT, text=True, capture_output=True)
 
     assert done.returncode == 0, done.stderr
     cells = [[cell.strip() for cell in line.split("|")] for line in done.stdout.splitlines()]
     rows = {row[1]: row[2] for row in cells if len(row) > 2}
-    # On a busy machine a job can end before its Trial is marked as running, which saves a write.
-    assert 4 < float(rows["Requests per Trial"]) <= 5
+    assert Decimal(rows["Requests per Trial"]) + Decimal(rows["saved by jobs that ended at once"]) == 5
     assert rows["of which reads"] == "0.00"
