@@ -30,11 +30,15 @@ def test_a_storm_of_429_and_500(new_run, scenario):
     assert len([seen for seen in run.proxy.requests if seen.code == 0]) >= 5
 
 
-# A new API server can refuse any request until it has read the roles and discovered the kinds.
-@pytest.mark.expects_403("*")
-def test_an_api_server_restart(whole_suite, new_run, cluster):
+# Even once it is ready, a new API server can refuse an owner reference until it has discovered that kind.
+@pytest.mark.expects_403("patch pods", "create trials")
+def test_an_api_server_restart(whole_suite, new_run, cluster, audit_log):
+    def restart(run):
+        with audit_log.excusing():  # until it has read the roles, it refuses every request
+            cluster.restart_apiserver()
+
     run = new_run("experiment")
-    run.play(after_first_write(lambda run: cluster.restart_apiserver()), at=4)
+    run.play(after_first_write(restart), at=4)
     assert len(run.service.logged("starting")) == 1
     assert any(seen.code == 0 for seen in run.proxy.requests)
 

@@ -1,6 +1,7 @@
 """The requests that the API server refused, from its audit log. Code can swallow a 403; this log cannot."""
 
 import json
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 
@@ -28,6 +29,14 @@ class AuditLog:
 
     def start_afresh(self):
         self._offset, self._since = self._file.stat().st_size, datetime.now(UTC)
+        self._excused = []
+
+    @contextmanager
+    def excusing(self):
+        """Requests that arrive during this block may be refused."""
+        start = datetime.now(UTC)
+        yield
+        self._excused.append((start, datetime.now(UTC)))
 
     def refusals(self, but=()):
         """The server's reason for each "VERB RESOURCE" that got a 403 and matches no pattern in `but`."""
@@ -37,9 +46,12 @@ class AuditLog:
         return {
             _request(event): event["responseStatus"].get("message", "")
             for event in events
-            if datetime.fromisoformat(event["requestReceivedTimestamp"]) >= self._since
+            if self._counts(datetime.fromisoformat(event["requestReceivedTimestamp"]))
             and not any(fnmatchcase(_request(event), pattern) for pattern in but)
         }
+
+    def _counts(self, arrival):
+        return arrival >= self._since and not any(start <= arrival <= end for start, end in self._excused)
 
 
 def _request(event):
