@@ -18,7 +18,8 @@ MANIFESTS = {
     f"{page.name}-{number}": text
     for page in sorted(ROOT.glob("docs/*.md"))
     for number, text in enumerate(BLOCK.findall(page.read_text()))
-    if re.search(r"(?m)^kind: (Trial|Experiment|CustomResourceDefinition)$", text)
+    # A block with {command} is a job for `tune --template`, which `check` does not read.
+    if re.search(r"(?m)^apiVersion:", text) and '"{command}"' not in text
 }
 
 
