@@ -90,8 +90,11 @@ def proxy(cluster):
 
 
 @pytest.fixture
-def start_service(admin, space, tmp_path):
-    """Starts services, and fails the test if one hit a bug. Pass `through=proxy` to see or spoil requests."""
+def start_service(admin, space, tmp_path, new_widgets):
+    """Starts services, and fails the test if one hit a bug. Pass `through=proxy` to see or spoil requests.
+
+    It asks for `new_widgets` so that the services stop before the test's CRDs are deleted.
+    """
     services = []
 
     def start(config="{}", arguments=(), through=None, ready=True, user=None, config_file=None, **options):

@@ -16,7 +16,11 @@ def patience(seconds):
 
 
 def eventually(probe, timeout=None, what=""):
-    """The first true value of `probe`. A failed assertion in it means "not yet" until time is up."""
+    """The first true value of `probe`.
+
+    Until time is up, a failed assertion in it means "not yet". So does a missing key, such as the status of
+    an object that has just been made.
+    """
     timeout = timeout or _default_timeout
     deadline = time.monotonic() + timeout
     pause = 0.02
@@ -25,7 +29,7 @@ def eventually(probe, timeout=None, what=""):
             value = probe()
             assert value, f"still {value!r} after {timeout}s {what}"
             return value
-        except AssertionError:
+        except (AssertionError, KeyError):
             if time.monotonic() > deadline:
                 raise
         time.sleep(pause)

@@ -256,8 +256,7 @@ def test_a_config_map_is_waited_for_until_it_may_be_used(start_service, proxy, s
     eventually(lambda: not proxy.watching("configmaps"))
 
 
-def test_status_writes_are_coalesced(widgets, start_service, proxy, space):
-    # `widgets` comes first, so that its CRD is deleted only once the service has stopped creating jobs.
+def test_status_writes_are_coalesced(start_service, proxy, space, widgets):
     start_service(through=proxy)
     space.experiments.create(idle(widgets, parallelTrialCount=100))
     reach(space, "ExperimentRunning", trialsRunning=100)

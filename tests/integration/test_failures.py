@@ -49,7 +49,6 @@ def test_a_failure_outlives_its_pod_and_our_restart_and_a_strangers_log_is_never
     add_pod(space, "stranger", "print('secret'); raise SystemExit(9)", labels=labels)
     wait_for_phase(space, "stranger", "Failed")
     add_pod(space, "worker", RAISES, labels=labels, **owned_by(widgets.wait("t")))
-    eventually(lambda: "status" in space.trials.get("t"))  # the job exists before the first status does
     eventually(lambda: space.trials.get("t")["status"]["internal"].get("lastFailure", {}).get("logTail"))
     assert "failure" not in space.trials.get("t")["status"]
 
