@@ -59,7 +59,8 @@ def test_a_restart_costs_one_list_for_each_cache_however_many_trials_live(
     eventually(lambda: service.metric("trial_watcher_trials", state="Succeeded") == 10)
     eventually(lambda: space.experiments.get("tune")["status"].get("trialsRunning") == 20)
     eventually(lambda: sum(event["reason"] == "JobSucceeded" for event in space.events.list()) == 10)
-    eventually(lambda: proxy.watching("events"))  # the jobs have no pods, so after a while it looks for why
+    # The jobs have no pods. After a few seconds, the service starts to watch Events to find out why.
+    eventually(lambda: proxy.watching("events"))
     service.wait_idle()
     service.kill()
     mark = len(proxy.requests)
