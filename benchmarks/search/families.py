@@ -7,9 +7,9 @@ other tasks of LCBench are unused, and should stay so.
 from functools import cache
 from pathlib import Path
 
-from benchmarks.search import opda, tasks
+from benchmarks.search import networks, opda, tasks
 
-LCBENCH, TASKSET, IMAGENET, DEBERTA = "LCBench", "TaskSet", "ImageNet", "DeBERTa"
+LCBENCH, TASKSET, IMAGENET, DEBERTA, NETWORKS = "LCBench", "TaskSet", "ImageNet", "DeBERTa", "Networks"
 FILES = (*tasks.FILES, *(each + opda.SUFFIX for each in opda.IMAGENET_FILES + opda.DEBERTA_FILES))
 # Outside LCBench, a task's name is its position in the family.
 SPLITS = {
@@ -18,18 +18,22 @@ SPLITS = {
         TASKSET: ("0", "2", "4"),
         IMAGENET: ("0",),
         DEBERTA: ("0",),
+        NETWORKS: ("0", "2", "4"),
     },
     "reporting": {
         LCBENCH: ("34539", "167104", "167181", "167200", "168331", "168910", "189866"),
         TASKSET: ("1", "3", "5"),
         IMAGENET: ("1",),
         DEBERTA: ("1",),
+        NETWORKS: ("1", "3", "5"),
     },
 }
 
 
 @cache
 def load(folder: Path, family: str, name: str) -> tasks.Task:
+    if family == NETWORKS:
+        return networks.Networks(name)
     if family == IMAGENET:
         return opda.ImageNet(folder / (opda.IMAGENET_FILES[int(name)] + opda.SUFFIX))
     if family == DEBERTA:

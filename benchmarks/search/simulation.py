@@ -18,6 +18,8 @@ class Setting(NamedTuple):
     start_up: float = 0.1  # what each job costs before its first step, in trainings
     budget: int = 100  # in trainings
     trials: int | None = None  # in place of that budget, this many Trials, each to its end or its stop
+    trainings: int | None = None  # or `maxTrainings`, by which our own methods end their search
+    baseline: float | None = None  # ours start from a point that this share of random points beats
 
 
 class Tuner(Protocol):
@@ -26,7 +28,8 @@ class Tuner(Protocol):
     report_delay: float  # from a job's printing a value to the tuner's seeing it
     stop_delay: float  # from its verdict to the free worker
 
-    def start(self, trial: int, now: float) -> Values: ...
+    def start(self, trial: int, now: float) -> Values | None:
+        """None if the tuner's own budget allows no Trial now."""
 
     def report(self, trial: int, step: int, loss: float, now: float) -> Iterable[int]:
         """Returns the Trials to stop."""
@@ -58,6 +61,7 @@ class Simulation:
         self._order = itertools.count()
         self._running: dict[int, Training] = {}
         self._stopping: set[int] = set()
+        self._whole: set[int] = set()  # those that have printed their last step
         self._trials = 0
         self._started: dict[int, float] = {}
         self._busy_seconds = 0.0
@@ -66,10 +70,10 @@ class Simulation:
         self._improvements: list[Improvement] = []
 
     def run(self) -> Outcome:
-        for _ in range(self._setting.workers):
-            self._start()
-        workers, _, budget, trials = self._setting
-        end = math.inf if trials else budget * TRAINING_SECONDS / workers
+        self._fill_workers()
+        setting = self._setting
+        end = setting.budget * TRAINING_SECONDS / setting.workers
+        end = math.inf if setting.trials or setting.trainings else end
         while self._events and self._events[0][0] <= end:
             self._now, _, action = heapq.heappop(self._events)
             action()
@@ -81,13 +85,15 @@ class Simulation:
     def _after(self, seconds: float, action: Callable[[], None]) -> None:
         heapq.heappush(self._events, (self._now + seconds, next(self._order), action))
 
-    def _start(self) -> None:
-        if self._trials == self._setting.trials:
-            return
-        self._started[self._trials] = self._now
-        trial, began = self._trials, time.process_time()
-        values = self._tuner.start(trial, self._now)
-        spent = time.process_time() - began
+    def _fill_workers(self) -> None:
+        while len(self._running) < self._setting.workers and self._trials != self._setting.trials:
+            began = time.process_time()
+            if (values := self._tuner.start(self._trials, self._now)) is None:
+                return
+            self._start(self._trials, values, time.process_time() - began)
+
+    def _start(self, trial: int, values: Values, spent: float) -> None:
+        self._started[trial] = self._now
         self._trials += 1
         self._sampler_seconds += spent
         self._running[trial] = training = self._train(values)
@@ -109,6 +115,7 @@ class Simulation:
             seconds = (training.times[step] - training.times[step - 1]) * TRAINING_SECONDS
             self._after(seconds, partial(self._finish_step, trial, step + 1))
         else:
+            self._whole.add(trial)
             self._after(self._tuner.report_delay, partial(self._end, trial))
 
     def _report(self, trial: int, step: int, loss: float) -> None:
@@ -121,5 +128,5 @@ class Simulation:
     def _end(self, trial: int) -> None:
         if self._running.pop(trial, None) is not None:
             self._busy_seconds += self._now - self._started.pop(trial)
-            self._tuner.end(trial, trial in self._stopping, self._now)
-            self._start()
+            self._tuner.end(trial, trial in self._stopping and trial not in self._whole, self._now)
+            self._fill_workers()

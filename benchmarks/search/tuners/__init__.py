@@ -11,7 +11,10 @@ TITLES = {
     "random": "Random search",
     BASELINE: "Katib's tpe",
     "katib-tpe+median": "Katib's tpe and medianstop",
-    "optuna+halving": "Optuna with successive halving",
+    "optuna+halving": "Optuna's TPE and halving",
+    "optuna-independent+halving": "Optuna's independent TPE and halving",
+    "optuna-gp+median": "Optuna's GPSampler and median pruner",
+    "optuna-gp+hyperband": "Optuna's GPSampler and Hyperband",
     SLOW_PEER: "Syne Tune's ASHACQR",
 }
 PEERS = tuple(method for method in TITLES if method != OURS)
@@ -19,19 +22,19 @@ PEERS = tuple(method for method in TITLES if method != OURS)
 
 def make_tuner(method: str, task: Task, setting: Setting, seed: int) -> Tuner:
     """A method that is no peer's is ours, written ALGORITHM or ALGORITHM+STOPPING_RULE."""
-    if method in (BASELINE, "katib-tpe+median"):
+    algorithm, _, rule = method.partition("+")
+    if algorithm == BASELINE:
         from benchmarks.search.tuners.on_hyperopt import KatibTpe
 
-        return KatibTpe(task, seed, setting.workers, stops_early=method.endswith("+median"))
-    if method == "optuna+halving":
-        from benchmarks.search.tuners.on_optuna import OptunaWithHalving
+        return KatibTpe(task, seed, setting.workers, stops_early=bool(rule))
+    if algorithm.startswith("optuna"):
+        from benchmarks.search.tuners.on_optuna import Optuna
 
-        return OptunaWithHalving(task, seed)
+        return Optuna(task, seed, algorithm, rule)
     if method in (SLOW_PEER, "syne-bore", "syne-bohb"):
         from benchmarks.search.tuners.on_syne_tune import SyneTune
 
         return SyneTune(task, seed, method.removeprefix("syne-"))
     from benchmarks.search.tuners.product import Product
 
-    algorithm, _, rule = method.partition("+")
     return Product(task, seed, setting, algorithm, rule)

@@ -34,7 +34,6 @@ class SyneTune:
             grace_period=4,  # as for our `asha`; the first step says nothing in these data
             random_seed=seed,
         )
-        self._steps = task.steps
         self._trials: dict[int, Any] = {}
 
     def start(self, trial: int, now: float) -> Values:
@@ -47,7 +46,7 @@ class SyneTune:
     def report(self, trial: int, step: int, loss: float, now: float) -> list[int]:
         result = {"loss": min(loss, _DIVERGED) if math.isfinite(loss) else _DIVERGED, "step": step}
         verdict = self._scheduler.on_trial_result(self._trials[trial], result)
-        return [trial] if verdict == "STOP" and step < self._steps else []
+        return [trial] if verdict == "STOP" else []
 
     def end(self, trial: int, was_stopped: bool, now: float) -> None:
         self._scheduler.on_trial_remove(self._trials.pop(trial))
