@@ -1,11 +1,10 @@
 """Turns searches into figures. The tasks are fixed, so intervals and tests show the chance of the seeds."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy
-from scipy import stats
 
 from benchmarks.search.runs import Case
 from benchmarks.search.simulation import Outcome, Setting
@@ -54,9 +53,8 @@ class Searches:
 
         return numpy.array([list(map(score, seeds)) for seeds in self._by_task], dtype=float)
 
-    @property
-    def trials(self) -> float:
-        return float(numpy.mean([[each.trials for each in seeds] for seeds in self._by_task]))
+    def of_each(self, figure: Callable[[Outcome], float]) -> Array:
+        return numpy.array([list(map(figure, seeds)) for seeds in self._by_task], dtype=float)
 
     def mean_curve(self, chance: numpy.random.Generator | None = None) -> Array:
         """With `chance`, of a resample of each task's seeds."""
@@ -93,9 +91,3 @@ def compute_to_match(searches: Searches, rival: Searches, rivals_compute: int) -
         [crossing(chance) for _ in range(_RESAMPLES)], (0.025, 0.975), method="nearest"
     )
     return crossing(), low, high
-
-
-def mean_ranks(methods: Mapping[str, Searches], compute: float) -> dict[str, float]:
-    """1 is the best. The methods are ranked for each task and seed."""
-    ranks = stats.rankdata([each.regrets(compute) for each in methods.values()], axis=0)
-    return dict(zip(methods, ranks.mean(axis=(1, 2)).tolist(), strict=True))

@@ -9,15 +9,15 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from benchmarks.search.analysis import Estimate, Searches, compute_to_match, estimate, mean_ranks
-from benchmarks.search.simulation import Setting
-from benchmarks.search.tuners import BASELINE, OURS, TITLES
+from benchmarks.search.analysis import Estimate, Searches, compute_to_match, estimate
+from benchmarks.search.tasks import Array
+from benchmarks.search.tuners import KATIB, OURS, TITLES
 
-BASELINE_COMPUTE = 30
-_MARKS = (10, BASELINE_COMPUTE, 100)
+KATIBS_COMPUTE = 30
+_MARKS = (10, 20, KATIBS_COMPUTE, 100)
 LEGEND = (
-    f"Regrets have their 95% margin. * is significantly behind {OURS}, and ! significantly ahead of it. "
-    f"Ranks and test scores are at {BASELINE_COMPUTE} trainings."
+    f"Regrets have their 95% margin. * is significantly behind the first row, and ! significantly ahead. "
+    f"Test scores are at {KATIBS_COMPUTE} trainings."
 )
 
 
@@ -34,56 +34,65 @@ def with_margin(value: Estimate, digits: int = 3) -> str:
     return f"{value.mean:.{digits}f} ± {value.margin:.{digits}f}"
 
 
-def print_comparison(data_set: str, setting: Setting, methods: Mapping[str, Searches]) -> None:
-    ranks, rows = mean_ranks(methods, BASELINE_COMPUTE), []
+def print_comparison(title: str, methods: Mapping[str, Searches], katib: Searches) -> None:
+    """At equal compute. The first row is the one that the others are held against."""
+    ours, rows = next(iter(methods.values())), []
     for method, searches in methods.items():
-        score = estimate(searches.test_scores(BASELINE_COMPUTE))
+        score = estimate(searches.test_scores(KATIBS_COMPUTE))
+        marks = (at for at in _MARKS if at <= searches.compute[-1])
         row = {
             "Method": method,
-            **{f"Regret at {at}": _regret(methods, method, at) for at in _MARKS if at <= setting.budget},
-            "Mean rank": f"{ranks[method]:.1f}",
-            f"To match {BASELINE} at {BASELINE_COMPUTE}": _to_match(methods, method, BASELINE),
-            f"For {OURS} to match it at {BASELINE_COMPUTE}": _to_match(methods, OURS, method),
+            **{f"Regret at {at}": _against(searches.regrets(at), ours.regrets(at)) for at in marks},
+            f"To match {KATIB} at {KATIBS_COMPUTE}": _to_match(searches, katib) * (searches is not katib),
             "Test score": "" if math.isnan(score.mean) else with_margin(score),
-            "Trials": f"{searches.trials:.0f}",
+            "Trials": f"{searches.of_each(lambda each: each.trials).mean():.0f}",
         }
         rows.append(row)
-    title = f"{data_set}; workers {setting.workers}, start-up {setting.start_up:.0%}"
     print_table(title, rows[0], (row.values() for row in rows))
 
 
-def _regret(methods: Mapping[str, Searches], method: str, compute: int) -> str:
-    own, ours = (estimate(methods[each].regrets(compute)) for each in (method, OURS))
+def print_endings(title: str, methods: Mapping[str, Searches]) -> None:
+    """For searches that end by their own budget. The first row is the one that the others are held against."""
+    regrets = {method: searches.of_each(lambda each: each.regret) for method, searches in methods.items()}
+    rows = (
+        (
+            method,
+            _against(regrets[method], next(iter(regrets.values()))),
+            f"{searches.of_each(lambda each: each.compute).mean():.1f}",
+            f"{searches.of_each(lambda each: each.trials).mean():.0f}",
+        )
+        for method, searches in methods.items()
+    )
+    print_table(title, ("Method", "Regret", "Compute", "Trials"), rows)
+
+
+def _against(regrets: Array, first_rows: Array) -> str:
+    own, first = estimate(regrets), estimate(first_rows)
     return (
-        with_margin(own) + " *" * own.is_significantly_above(ours) + " !" * ours.is_significantly_above(own)
+        with_margin(own) + " *" * own.is_significantly_above(first) + " !" * first.is_significantly_above(own)
     )
 
 
-def _to_match(methods: Mapping[str, Searches], method: str, rival: str) -> str:
-    if method == rival:
-        return ""
-    found = compute_to_match(methods[method], methods[rival], BASELINE_COMPUTE)
-    over = f"over {methods[method].compute[-1]:.0f}"
+def _to_match(searches: Searches, katib: Searches) -> str:
+    found, over = compute_to_match(searches, katib, KATIBS_COMPUTE), f"over {searches.compute[-1]:.0f}"
     return "{} ({} to {})".format(*(f"{each:.1f}" if math.isfinite(each) else over for each in found))
 
 
-def plot(data_sets: Mapping[str, Mapping[str, Searches]], file: Path) -> None:
+def plot(families: Mapping[str, Mapping[str, Searches]], file: Path) -> None:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(11, 4.4), layout="constrained")
-    for axes, (data_set, methods) in zip(figure.subplots(1, len(data_sets)), data_sets.items(), strict=True):
+    figure = Figure(figsize=(12, 7), layout="constrained")
+    *charts, legend = figure.subplots(2, 3).flat
+    for axes, (family, methods) in zip(charts, families.items(), strict=True):
         for method, searches in methods.items():
-            values = [estimate(searches.regrets(at)) for at in searches.compute]
-            style = {"color": "black", "linewidth": 2.4, "zorder": 3} if method == OURS else {}
-            [line] = axes.plot(
-                searches.compute, searches.mean_curve(), label=TITLES.get(method, method), **style
+            style = (
+                {"color": "black", "linewidth": 2.4, "zorder": 3} if method == OURS else {"linewidth": 1.1}
             )
-            bounds = ([each.mean + side * each.margin for each in values] for side in (-1, 1))
-            axes.fill_between(searches.compute, *bounds, color=line.get_color(), alpha=0.12, linewidth=0)
-        target = methods[BASELINE].regrets(BASELINE_COMPUTE).mean()
-        axes.axhline(target, color="grey", linestyle=":", label=f"{TITLES[BASELINE]} at {BASELINE_COMPUTE}")
-        axes.set(title=data_set, xlabel="Compute, in full trainings", ylabel="Mean regret", xscale="log")
-        ticks = [3, *_MARKS]
-        axes.set(xticks=ticks, xticklabels=ticks, xlim=(3, methods[OURS].compute[-1]), ylim=(0, None))
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
-    figure.savefig(file, dpi=100)
+            axes.plot(searches.compute, searches.mean_curve(), label=TITLES.get(method, method), **style)
+        target = methods[KATIB].regrets(KATIBS_COMPUTE).mean()
+        axes.axhline(target, color="grey", linestyle=":", label=f"{TITLES[KATIB]} at {KATIBS_COMPUTE}")
+        axes.set(title=family, xlabel="Compute, in full trainings", ylabel="Mean regret")
+        axes.set(xlim=(0, methods[OURS].compute[-1]), ylim=(0, 1))
+    legend.legend(*axes.get_legend_handles_labels(), loc="center", frameon=False)
+    legend.set_axis_off()
+    figure.savefig(file, dpi=90)

@@ -49,6 +49,11 @@ class Outcome(NamedTuple):
     sampler_seconds: float  # of CPU, in all
     compute: float  # the trainings that its Trials have used; unlike the budget, it leaves out idle workers
 
+    @property
+    def regret(self) -> float:
+        """At the end."""
+        return self.improvements[-1].regret if self.improvements else 1
+
 
 class Simulation:
     def __init__(self, task: Task, tuner: Tuner, setting: Setting) -> None:

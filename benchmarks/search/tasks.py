@@ -13,6 +13,7 @@ from scipy.optimize import differential_evolution
 Array = NDArray[numpy.float64]
 Values = Mapping[str, float]
 
+_RANKED_POINTS = 100
 FILES = _MODEL, _ENCODING, _CURVES = (
     "yahpo-lcbench/model.onnx",
     "yahpo-lcbench/encoding.json",
@@ -47,6 +48,10 @@ class Training(NamedTuple):
     times: Array  # since the first step began, in mean full trainings of the task
     test_scores: Array | None = None
 
+    @property
+    def best(self) -> float:
+        return float(min(filter(math.isfinite, self.losses), default=math.inf))
+
 
 class Task:
     dimensions: tuple[Dimension, ...]
@@ -61,6 +66,12 @@ class Task:
     def regret(self, loss: float) -> float:
         """0 for the best known loss, and 1 for the typical one or worse."""
         return min((loss - self.best) / (self.typical - self.best), 1.0)
+
+    def ranked_point(self, beaten_by: float, seed: int) -> Values:
+        """Of many random points, the one that this share of them beats."""
+        sample = numpy.random.default_rng(seed).random((_RANKED_POINTS, len(self.dimensions)))
+        points = sorted(map(self.values_at, sample.tolist()), key=lambda each: self.trainer()(each).best)
+        return points[int(beaten_by * _RANKED_POINTS)]
 
     def values_at(self, units: Sequence[float]) -> Values:
         return {each.name: each.at(unit) for each, unit in zip(self.dimensions, units, strict=True)}
@@ -132,8 +143,8 @@ class Recorded(Task):
         self._units = numpy.array([self._units_of(each) for each in points])
         self._trainings = trainings
         self.steps = max(len(each.losses) for each in trainings)
-        self.bests = [min(filter(math.isfinite, each.losses), default=math.inf) for each in trainings]
-        self.best = float(min(self.bests))
+        self.bests = [each.best for each in trainings]
+        self.best = min(self.bests)
 
     def trainer(self) -> Callable[[Values], Training]:
         used = numpy.zeros(len(self._units), dtype=bool)

@@ -138,6 +138,11 @@ spec:
                 maxTrialCount:
                   description: The Experiment ends when this many Trials have finished, however they ended.
                   type: integer
+                maxTrainings:
+                  description: >-
+                    The Experiment ends when it has used the compute of this many full trainings. A Trial that
+                    is stopped early counts by its share of the time, and any other counts 1.
+                  type: integer
                 maxFailedTrialCount:
                   description: The Experiment fails when this many Trials have failed or reported no objective.
                   type: integer
@@ -294,6 +299,7 @@ spec:
                   type: array
                   items: {type: object, x-kubernetes-preserve-unknown-fields: true}
                 trials: {description: "All Trials, including finished ones that were deleted.", type: integer}
+                trainings: {description: "What the finished Trials have used of maxTrainings.", type: number}
                 trialSeconds: {description: "The Trials' active time so far, summed.", type: integer}
                 trialsPending: {description: Trials that are new or wait., type: integer}
                 trialsRunning: {description: Trials that run., type: integer}

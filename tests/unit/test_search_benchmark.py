@@ -5,8 +5,9 @@ import math
 import numpy
 import pytest
 
-from benchmarks.search.analysis import Estimate, Searches, compute_to_match, estimate, mean_ranks
+from benchmarks.search.analysis import Estimate, Searches, compute_to_match, estimate
 from benchmarks.search.families import DEBERTA, IMAGENET, load
+from benchmarks.search.networks import Networks
 from benchmarks.search.simulation import TRAINING_SECONDS, Improvement, Outcome, Setting, Simulation
 from benchmarks.search.tasks import Dimension, Task, TaskSet, Training
 from benchmarks.search.tuners import make_tuner
@@ -20,6 +21,13 @@ class Slide(Task):
     def trainer(self):
         times = numpy.arange(1, 21) / 20
         return lambda values: Training(values["x"] + 1 - times, times)
+
+
+class Plateau(Slide):
+    """The loss is `x` from the start, so early steps say all."""
+
+    def trainer(self):
+        return lambda values: Training(numpy.full(20, values["x"]), numpy.arange(1, 21) / 20)
 
 
 class Scripted:
@@ -76,12 +84,34 @@ def test_a_table_of_opda_has_its_best_accuracy(upstream, family, name, accuracy)
 
 def test_the_product_runs_in_the_simulation_and_its_rule_buys_trials():
     def search(method):
-        setting = Setting(2, 0, 6)
-        return Simulation(Slide(), make_tuner(method, Slide(), setting, 1), setting).run()
+        setting = Setting(2, 0, 12)
+        return Simulation(Plateau(), make_tuner(method, Plateau(), setting, 1), setting).run()
 
     whole, stopping = search("auto"), search("auto+auto")
-    assert whole.trials == 6 < stopping.trials
+    assert whole.trials == 12 < stopping.trials
     assert stopping.improvements == search("auto+auto").improvements
+
+
+@pytest.mark.parametrize("method", ["auto", "auto+auto"])
+def test_a_budget_in_trainings_is_used_and_not_exceeded(method):
+    setting = Setting(3, trainings=10)
+    outcome = Simulation(Plateau(), make_tuner(method, Plateau(), setting, 1), setting).run()
+    assert 9 < outcome.compute / 1.1 < 10.1  # a training takes 1.1, with its start
+    assert outcome.trials == 10 if method == "auto" else outcome.trials > 13
+
+
+def test_a_baseline_is_as_good_as_the_setting_says():
+    first = [make_tuner("auto", Slide(), Setting(baseline=rank), 1).start(0, 0)["x"] for rank in (0.05, 0.9)]
+    assert first == pytest.approx([0.05, 0.9], abs=0.07)
+
+
+@pytest.mark.parametrize("name", map(str, range(6)))
+def test_our_own_tables_have_runs_that_start_slowly_and_end_well(name):
+    task = Networks(name)
+    train, sample = task.trainer(), numpy.random.default_rng(0).random((200, len(task.dimensions)))
+    runs = sorted((train(task.values_at(units)) for units in sample), key=lambda run: run.best)
+    usual_start = numpy.median([run.losses[3] for run in runs])
+    assert task.best < task.typical and any(run.losses[3] > usual_start for run in runs[:50])
 
 
 def falling_at(*times):
@@ -94,7 +124,6 @@ def test_the_figures_of_known_searches():
     assert compute_to_match(quick, slow, 4)[0] == 2 and compute_to_match(slow, quick, 4)[0] == 8
     assert compute_to_match(falling_at(3, 3), falling_at(5, 5), 5) == (3, 3, 3)
     assert compute_to_match(falling_at(1, 11), quick, 4)[0] == math.inf
-    assert mean_ranks({"quick": quick, "slow": slow}, 4) == {"quick": 1.25, "slow": 1.75}
     assert numpy.array_equal(slow.test_scores(4), [[7, 7, math.nan, math.nan]], equal_nan=True)
 
 

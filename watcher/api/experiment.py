@@ -1,5 +1,6 @@
 """The Experiment: Katib's fields, our additions, and the view of it that the controller caches."""
 
+import math
 from collections.abc import Callable
 from typing import Annotated, Literal
 
@@ -21,7 +22,7 @@ from watcher.api.trial import Assignment, Count, OnDeadline, PodGroup, Seconds
 
 INTERNAL_VERSION = 1
 DEFAULT_PARALLEL_TRIALS = 3
-BUDGETS = ("maxTrialCount", "activeDeadlineSeconds", "maxTrialSeconds", "patience")
+BUDGETS = ("maxTrialCount", "maxTrainings", "activeDeadlineSeconds", "maxTrialSeconds", "patience")
 
 Positive = Annotated[int, Meta(ge=1, le=2**31 - 1)]
 SummedSeconds = Annotated[int, Meta(ge=1, le=2**53)]
@@ -97,6 +98,7 @@ class ExperimentSpec(Model, frozen=True):
     conditional_parameters: Dependencies = {}
     parallel_trial_count: Positive = DEFAULT_PARALLEL_TRIALS
     max_trial_count: Positive | None = None
+    max_trainings: Positive | None = None
     max_failed_trial_count: Count | None = None
     resume_policy: Literal["Never", "LongRunning", "FromVolume"] = "Never"
     trial_template: TrialTemplate | None = None
@@ -115,9 +117,14 @@ class ExperimentSpec(Model, frozen=True):
 
     @property
     def has_budget(self) -> bool:
-        return any(
-            (self.max_trial_count, self.active_deadline_seconds, self.max_trial_seconds, self.patience)
+        return self.counts_trials or any(
+            (self.active_deadline_seconds, self.max_trial_seconds, self.patience)
         )
+
+    @property
+    def counts_trials(self) -> bool:
+        """True if it has a budget that failed Trials use up."""
+        return bool(self.max_trial_count or self.max_trainings)
 
 
 class OptimalTrial(Model, frozen=True):
@@ -126,6 +133,21 @@ class OptimalTrial(Model, frozen=True):
     parameter_assignments: tuple[Assignment, ...] = ()
     objective_value: str = ""
     result: TrialResult | None = None
+
+
+class Lengths(Model, frozen=True):
+    """The finished Trials that ran to their end, and those that were cut short, with their active time."""
+
+    whole: int = 0
+    whole_seconds: float = 0
+    short: int = 0
+    short_seconds: float = 0
+
+    def trainings(self, finished: int) -> float:
+        """What this many finished Trials have used. Each counts 1, unless it is known to be shorter."""
+        if not self.whole_seconds:
+            return finished
+        return finished - self.short + min(self.short, self.short_seconds * self.whole / self.whole_seconds)
 
 
 class Internal(Model, frozen=True):
@@ -149,6 +171,7 @@ class Internal(Model, frozen=True):
     # For each of paretoTrials: its losses and its completion time.
     pareto: tuple[tuple[tuple[float, ...], str], ...] = ()
     finished_seconds: float | None = None  # the finished Trials' active time; None in an older status
+    lengths: Lengths = Lengths()
     paused_seconds: int = (
         0  # the time spent in past suspensions, downtime, and between an end and a resumption
     )
@@ -186,7 +209,12 @@ class ExperimentStatus(Model, frozen=True):
     early_stopped_trial_list: tuple[str, ...] = ()
     metrics_unavailable_trial_list: tuple[str, ...] = ()
     trial_seconds: int = 0
+    trainings: float | None = None
     internal: Internal | None = None
+
+    @property
+    def trials_finished(self) -> int:
+        return self.trials - self.trials_running - self.trials_pending
 
     @property
     def ending(self) -> Condition | None:
@@ -213,6 +241,22 @@ class Experiment(Identified, frozen=True):
     @property
     def internal(self) -> Internal:
         return self.status.internal or Internal(INTERNAL_VERSION, self.uid)
+
+    @property
+    def trainings(self) -> float:
+        """What its finished Trials have used, also without `maxTrainings`."""
+        return self.internal.lengths.trainings(self.status.trials_finished)
+
+    @property
+    def expected_trials(self) -> int:
+        """How many Trials it will have, if none of those to come is stopped early."""
+        spec, status = self.spec, self.status
+        if status.completion_time or not spec.counts_trials:
+            return status.trials
+        most = spec.max_trial_count or math.inf
+        if spec.max_trainings:
+            most = min(most, status.trials_finished + spec.max_trainings - self.trainings)
+        return max(status.trials, int(most))
 
     @property
     def words(self) -> Words:

@@ -65,6 +65,7 @@ class CutOff(Model, frozen=True):
 
     step: StepNumber | None = None
     value: float | None = None
+    lost_gain: float = 0  # how much more the Trial might have improved, had it gone on
 
 
 class Position(Model, frozen=True, array_like=True):

@@ -170,6 +170,16 @@ class TrialView(NamedTuple):
     # How it has ended.
 
     @property
+    def ran_to_its_end(self) -> bool:
+        """True if it has a result of a whole training, or of one that its own deadline has ended."""
+        return self.result is not None and (self.outcome == State.SUCCEEDED or not self.is_told_to_stop)
+
+    @property
+    def was_cut_short(self) -> bool:
+        """True if a rule, a budget or a person has ended it."""
+        return self.is_told_to_stop and self.outcome in (State.EARLY_STOPPED, State.KILLED)
+
+    @property
     def cut_off(self) -> CutOff | None:
         """Set if a stopping rule has ended the Trial, and not a budget or a person."""
         return self.stored.cut_off

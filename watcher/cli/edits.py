@@ -43,12 +43,18 @@ def resume(name: str, session: Session) -> None:
 @click.command()
 @_experiment_name
 @click.option(
-    "--trials", type=click.IntRange(1, 1_000_000), metavar="N", required=True, help="How many more."
+    "--trainings",
+    type=click.IntRange(1, 1_000_000),
+    metavar="N",
+    help="The compute of N more full trainings.",
 )
+@click.option("--trials", type=click.IntRange(1, 1_000_000), metavar="N", help="N more Trials.")
 @cluster_options
-def extend(experiment: str, trials: int, session: Session) -> None:
-    """Give an Experiment more Trials, also after its end."""
-    _report_continued(session.extend(experiment, trials), session)
+def extend(experiment: str, trainings: int | None, trials: int | None, session: Session) -> None:
+    """Give an Experiment more budget, also after its end."""
+    if bool(trials) == bool(trainings):
+        raise click.UsageError("say how much more: give either --trainings or --trials")
+    _report_continued(session.extend(experiment, trials, trainings), session)
 
 
 @click.command()

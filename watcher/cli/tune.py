@@ -19,11 +19,11 @@ if TYPE_CHECKING:
 
 _COUNT = click.IntRange(1, 1_000_000)
 _GROUPS = {
-    "A first search": "--maximize --minimize --local --trials --parallel --gpus",
+    "A first search": "--maximize --minimize --local --trainings --parallel --gpus",
     "Start from what you know": "--baseline --continue --warm-start --replace",
     "Parameters": "--set-in --only-if",
     "Metrics": "--metric --result --metrics-from --lines --filter --step",
-    "Budgets": "--goal --max-time --max-compute --max-trial-time --no-early-stopping",
+    "Budgets": "--trials --goal --max-time --max-compute --max-trial-time --no-early-stopping",
     "Algorithm": "--algorithm --algorithm-setting --seed",
     "Folders on this machine": "--dir --share --in-place",
     "On a cluster": "--image --cpus --memory --queue --template --namespace --context --kubeconfig",
@@ -90,7 +90,13 @@ class _Tune(click.Command):
 @click.argument("words", metavar="-- COMMAND...", nargs=-1)
 @metric_options
 @click.option("--goal", type=float, callback=_finite, help="End once a result is this good.")
-@click.option("--trials", type=_COUNT, metavar="N", help="Default: 20, or no limit under a time budget.")
+@click.option(
+    "--trainings",
+    type=_COUNT,
+    metavar="N",
+    help="Use the compute of N full trainings. Default: 20, unless you give another budget.",
+)
+@click.option("--trials", type=_COUNT, metavar="N", help="End after N Trials, stopped early or not.")
 @click.option(
     "--parallel",
     type=_COUNT,
@@ -181,7 +187,7 @@ def command(
 
     \b
     Write each argument that you want tuned as a range, in quotes:
-      trial-watcher tune digits --maximize val_acc --trials 30 --local -- \\
+      trial-watcher tune digits --maximize val_acc --trainings 30 --local -- \\
         python train.py --lr '{1e-4..1e-1:log}' --hidden '{8..128}' --optimizer '{adam,sgd}'
 
     The command must print its metric, as in `val_acc: 0.93`, at best after each epoch.

@@ -135,13 +135,17 @@ def _options_of(found: Experiment, stored: Json) -> TuneOptions:
 
 def _with_more_budget(experiment: Experiment, spec: Json) -> edits.Edit:
     status, old = experiment.status, experiment.spec
-    before = {
-        "maxTrialCount": status.trials if has_ended(experiment) else old.max_trial_count or status.trials,
+    before = edits.used_so_far(experiment)
+    if not has_ended(experiment):
+        before["maxTrialCount"] = old.max_trial_count or before["maxTrialCount"]
+        before["maxTrainings"] = old.max_trainings or before["maxTrainings"]
+    before |= {
         "activeDeadlineSeconds": round(experiment_clock(experiment, time.time()).seconds),
         "maxTrialSeconds": status.trial_seconds,
     }
     budgets = {key: spec.get(key) and spec[key] + amount for key, amount in before.items()}
     changes = edits.lift_ending(experiment).fields | {"earlyStopping": None, "suspend": False, "stop": False}
     total = f", up to {budgets['maxTrialCount']} in all" * bool(budgets["maxTrialCount"])
+    total = total or f", up to {budgets['maxTrainings']} trainings in all" * bool(budgets["maxTrainings"])
     summary = f"Experiment {experiment.name} keeps its {counted(status.trials, 'Trial')} and goes on{total}."
     return edits.Edit(summary, changes | spec | budgets)

@@ -4,6 +4,7 @@ Each is a function from the object to the fields of its spec that must change. `
 user's credentials, and the controller does the rest.
 """
 
+import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -128,9 +129,9 @@ def resume(found: Experiment | Trial) -> Edit:
     return Edit(f"Resuming {_title(found)}.", {"suspend": False})
 
 
-def extend(experiment: Experiment, more: int) -> Edit:
-    """Adds `more` to maxTrialCount. For an Experiment that has ended, adds it to the number of its Trials."""
-    ending, most = experiment.status.ending, experiment.spec.max_trial_count
+def extend(experiment: Experiment, trials: int | None, trainings: int | None = None) -> Edit:
+    """Adds to one of the two budgets. For an Experiment that has ended, adds to what it has used."""
+    ending, spec = experiment.status.ending, experiment.spec
     lifted, search = lift_ending(experiment), search_of(experiment)
     if ending and ending.reason == Reason.SEARCH_ENDED:
         if search.scheduler.length:
@@ -142,16 +143,36 @@ def extend(experiment: Experiment, more: int) -> Edit:
             raise ClientError(
                 f"Experiment {experiment.name} has tried every point: widen its space, then extend it"
             )
+    more, budgets = trials or trainings or 0, _counting_budgets(experiment)
+    # A training is at least one Trial, so more Trials can be had in that unit too.
+    in_trainings = trainings or not (has_ended(experiment) or spec.max_trial_count or not spec.max_trainings)
+    key, unit = ("maxTrainings", "more training") if in_trainings else ("maxTrialCount", "more Trial")
     if has_ended(experiment):
-        most = experiment.status.trials
-    elif most is None:
+        changes: Json = dict.fromkeys(budgets) | {key: used_so_far(experiment)[key] + more}
+    elif key in budgets:
+        changes = {key: budgets[key] + more}
+    elif budgets:
+        raise ClientError(f"Experiment {experiment.name} counts Trials, not trainings: give it --trials")
+    else:
         raise ClientError(
-            f"Experiment {experiment.name} sets no maxTrialCount to add to. If a default of the "
+            f"Experiment {experiment.name} sets no {key} to add to. If a default of the "
             "controller's config ends it, extend it then"
         )
-    summary = f"Experiment {experiment.name} gets {counted(more, 'more Trial')}, {most + more} in all."
-    notes = (summary, lifted.summary, _why_fewer_may_run(search, most + more))
-    return Edit(" ".join(filter(None, notes)), lifted.fields | {"maxTrialCount": most + more})
+    summary = f"Experiment {experiment.name} gets {counted(more, unit)}, {changes[key]} in all."
+    notes = (summary, lifted.summary, _why_fewer_may_run(search, changes[key]))
+    return Edit(" ".join(filter(None, notes)), lifted.fields | changes)
+
+
+def used_so_far(experiment: Experiment) -> dict[str, int]:
+    """What a budget comes on top of, by its field. An unfinished Trial counts as a training."""
+    status = experiment.status
+    trainings = math.ceil(experiment.trainings) + status.trials_running + status.trials_pending
+    return {"maxTrialCount": status.trials, "maxTrainings": trainings}
+
+
+def _counting_budgets(experiment: Experiment) -> dict[str, int]:
+    given = {"maxTrialCount": experiment.spec.max_trial_count, "maxTrainings": experiment.spec.max_trainings}
+    return {key: most for key, most in given.items() if most}
 
 
 def _why_fewer_may_run(search: Search, budget: int) -> str:
@@ -204,11 +225,12 @@ def retry_failed(experiment: Experiment, trials: list[Trial]) -> Edit:
     # A search that its failures have cut short goes on. After any other end, only the retries run.
     goes_on = status.ending is None or status.ending.reason in (Reason.FAILED, Reason.AMBIGUOUS_METRIC)
     # With no budget at all, the controller gives up after many failures, until it gets a maxTrialCount.
-    gave_up = status.ending and not spec.max_trial_count and spec.max_failed_trial_count is None
+    gave_up = status.ending and not spec.counts_trials and spec.max_failed_trial_count is None
+    budgets = _counting_budgets(experiment)
     if gave_up or not goes_on:
-        changes["maxTrialCount"] = status.trials + len(points)
-    elif spec.max_trial_count:
-        changes["maxTrialCount"] = spec.max_trial_count + len(points)
+        changes |= dict.fromkeys(budgets) | {"maxTrialCount": status.trials + len(points)}
+    else:
+        changes |= {key: most + len(points) for key, most in budgets.items()}
     summary = f"Retrying {counted(len(points), 'failed Trial')} of Experiment {experiment.name}."
     return Edit(" ".join(filter(None, [summary, lifted.summary, *notes])), changes)
 
@@ -233,7 +255,7 @@ def _allowed_initial_points(
 
 
 def lift_ending(experiment: Experiment) -> Edit:
-    """The changes, other than a higher maxTrialCount, without which an Experiment would stay ended."""
+    """The changes, other than more Trials or trainings, without which an Experiment would stay ended."""
     ending, spec, status = experiment.status.ending, experiment.spec, experiment.status
     changes = _resumable(experiment)  # a running Experiment needs this too: it may end before the patch
     notes = ["It is suspended until you `resume` it."] if spec.suspend else []

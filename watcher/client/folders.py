@@ -78,11 +78,9 @@ def advice(experiment: Experiment, views: list[TrialView]) -> list[str]:
     if not first:
         return []
     found = [_about_downloads(first), _about_checkpoints(experiment, views)]
-    if experiment.spec.max_trial_count and not experiment.status.ending:
+    if experiment.spec.counts_trials and not experiment.status.ending:
         found.append(
-            _about_the_disk(
-                first, experiment.spec.max_trial_count - sum(bool(view.outcome) for view in views)
-            )
+            _about_the_disk(first, experiment.expected_trials - sum(bool(view.outcome) for view in views))
         )
     return list(filter(None, found))
 

@@ -169,7 +169,11 @@ def launched_spec(
         return
     annotations_of(job)[labels.LAUNCHES] = annotations_of(old.job).get(labels.LAUNCHES, "") if old else ""
     parallel = spec.get("parallelTrialCount") or DEFAULT_PARALLEL_TRIALS
-    parallel = parallel if stored else min(parallel, spec.get("maxTrialCount") or parallel)
+    parallel = (
+        parallel
+        if stored
+        else min(parallel, spec.get("maxTrialCount") or spec.get("maxTrainings") or parallel)
+    )
     with new.launched(cluster, options, name, parallel, function):
         yield spec
 

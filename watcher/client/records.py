@@ -108,6 +108,8 @@ def _experiment(study: Study) -> Json:
     return _common("Experiment", study.namespace, study) | {
         "objective": given and {"type": given.type, "metric": study.metric, "goal": given.goal},
         "maxTrialCount": experiment.spec.max_trial_count,
+        "maxTrainings": experiment.spec.max_trainings,
+        "trainings": round(experiment.trainings, 2),
         "counts": {str(state): count for state, count in study.counts.items()},
         "best": study.best and _best(study.best),
         "pareto": [

@@ -223,12 +223,12 @@ class Session:
 
         return edits.apply(self._cluster, lookup.find(self._cluster, name), edits.resume)
 
-    def extend(self, name: str, trials: int) -> Outcome:
+    def extend(self, name: str, trials: int | None, trainings: int | None) -> Outcome:
         from watcher.client import edits, launches
 
         if launches.has_changed_since(self._cluster, found := self._experiment(name)):
             self._say(launches.KEEPS_ITS_CODE)
-        return edits.apply(self._cluster, found, lambda latest: edits.extend(latest, trials))
+        return edits.apply(self._cluster, found, lambda latest: edits.extend(latest, trials, trainings))
 
     def retry(self, name: str) -> Outcome:
         from watcher.client import launches

@@ -39,6 +39,22 @@ class Baseline(msgspec.Struct, rename="camel", frozen=True):
     summary: str
 
 
+class Progress(NamedTuple):
+    done: float
+    total: int
+    unit: str
+    parts: Mapping[str, float]  # by state, the amount that its Trials have
+
+    @property
+    def shares(self) -> dict[str, float]:
+        """By state, the share of a progress bar."""
+        whole = max(self.total, sum(self.parts.values()))
+        return {state: amount / whole for state, amount in self.parts.items() if amount}
+
+    def __str__(self) -> str:
+        return f"{self.done:g} of {self.total} {self.unit}"
+
+
 def baseline_of(experiment: Experiment, trials: list[TrialView], best: TrialView | None) -> Baseline | None:
     spec = experiment.spec
     if not (spec.baseline and spec.objective):
@@ -126,9 +142,19 @@ class Study:
 
     @property
     def expected(self) -> int:
-        """The total for a progress bar: maxTrialCount until the end, and at least the Trials made so far."""
-        made = sum(self.counts.values())
-        return made if self.completion_time else max(made, self.experiment.spec.max_trial_count or 0)
+        """How many Trials it will have, if none of those to come is stopped early."""
+        return max(sum(self.counts.values()), self.experiment.expected_trials)
+
+    @property
+    def progress(self) -> Progress:
+        """In the unit of its budget."""
+        most = self.experiment.spec.max_trainings
+        if not most:
+            return Progress(self.finished, self.expected, "Trials", self.counts)
+        used = self.experiment.trainings
+        saved = min(self.finished - used, self.counts[State.EARLY_STOPPED])
+        parts = self.counts | {State.EARLY_STOPPED: self.counts[State.EARLY_STOPPED] - saved}
+        return Progress(round(used, 1), most, "trainings", parts)
 
     @property
     def headline(self) -> str:

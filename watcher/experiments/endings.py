@@ -1,5 +1,6 @@
 """When an Experiment ends, and when an edit lets it go on. Pure."""
 
+import math
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -23,6 +24,15 @@ class Ending(NamedTuple):
 
 def budget(spec: ExperimentSpec) -> int:
     return min(spec.max_trial_count or limits.EXPERIMENT_TRIALS, limits.EXPERIMENT_TRIALS)
+
+
+def trials_left(spec: ExperimentSpec, history: History) -> int:
+    """How many more Trials may start now. One that has not finished may yet need a whole training."""
+    outcomes = history.outcomes
+    left = budget(spec) - outcomes.total
+    if spec.max_trainings:
+        return min(left, math.floor(spec.max_trainings - outcomes.trainings) - len(outcomes.active))
+    return left
 
 
 def cut_off(experiment: Experiment, history: History, now: float, is_draining: bool = False) -> str:
@@ -103,15 +113,18 @@ def by_the_trials(experiment: Experiment, history: History) -> Ending | None:
         if failures >= max(1, spec.max_failed_trial_count):
             what = f"{failed}, and maxFailedTrialCount is {spec.max_failed_trial_count}"
             return _failure(spec, history, Reason.FAILED, what, "raise maxFailedTrialCount")
-    elif not spec.max_trial_count and not best and failures >= limits.FAILURES_WITHOUT_BUDGET:
+    elif not spec.counts_trials and not best and failures >= limits.FAILURES_WITHOUT_BUDGET:
         what = f"{failed}, none has a result, and there is no maxTrialCount"
         return _failure(spec, history, Reason.FAILED, what, "give it a maxTrialCount")
 
     if outcomes.active:
         return None
     if finished >= budget(spec):
-        what = f"{finished} Trials have finished"
+        what = f"{finished} Trials have finished" if finished > 1 else "Its one Trial has finished"
         return _by_result(spec, history, Reason.MAX_TRIALS_REACHED, what, "raise maxTrialCount")
+    if spec.max_trainings and trials_left(spec, history) <= 0:
+        what = f"The compute of {spec.max_trainings} full training{'s' * (spec.max_trainings > 1)} is used up"
+        return _by_result(spec, history, Reason.MAX_TRIALS_REACHED, what, "raise maxTrainings")
     if history.search.scheduler.is_exhausted(history):
         what = f"The search is complete after {finished} Trials"
         return _by_result(spec, history, Reason.SEARCH_ENDED, what, "add initialPoints or widen the space")

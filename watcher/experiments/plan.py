@@ -147,12 +147,11 @@ def _open_views(history: History) -> list[TrialView]:
 
 def _starts(experiment: Experiment, history: History) -> list[Start]:
     spec, outcomes = experiment.spec, history.outcomes
-    budget = endings.budget(spec)
     taken = len(outcomes.active) + len(outcomes.stopping)
-    free = min(spec.parallel_trial_count - taken, budget - outcomes.total, BATCH)
+    free = min(spec.parallel_trial_count - taken, endings.trials_left(spec, history), BATCH)
     if history.search is None or free <= 0:
         return []
-    return history.search.scheduler.starts(history, Places(free, budget))
+    return history.search.scheduler.starts(history, Places(free, endings.budget(spec)))
 
 
 def _cut_off(view: TrialView, why: str) -> Stop:

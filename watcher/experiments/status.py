@@ -70,6 +70,7 @@ def status_of(
         early_stopped_trial_list=outcomes.listed(State.EARLY_STOPPED),
         metrics_unavailable_trial_list=outcomes.listed(State.METRICS_UNAVAILABLE),
         trial_seconds=before.trial_seconds,
+        trainings=round(outcomes.trainings, 2) if experiment.spec.max_trainings else None,
         internal=replace(
             saved.internal,
             uid=experiment.uid,

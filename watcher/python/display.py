@@ -67,7 +67,7 @@ def _row(tag: str, texts: Iterable[str]) -> str:
 
 def _sentences(study: "Study") -> Iterator[str]:
     best = f" The best {study.metric} is {brief(study.best.objective_value or '')}." if study.best else ""
-    yield f"{study.name}: {study.state}, with {study.finished} of {study.expected} Trials finished.{best}"
+    yield f"{study.name}: {study.state}, with {study.progress} finished.{best}"
     if study.baseline and study.completion_time:
         yield study.baseline.summary
     yield from (f"{counted(len(each.trials), 'Trial')} failed: {each.cause}" for each in study.failures)

@@ -98,12 +98,12 @@ class Search:
         order = [*own[:2], *list(columns)[len(own) :], *own[2:]]
         return pandas.DataFrame(columns)[order].set_index("name")
 
-    def extend(self, trials: int) -> None:
-        """Gives the search this many more Trials, also after its end."""
-        if trials < 1:
-            raise InputError("trials must be 1 or more")
+    def extend(self, trials: int | None = None, *, trainings: int | None = None) -> None:
+        """Gives the search more Trials, or the compute of more full trainings, also after its end."""
+        if (trials is None) == (trainings is None) or (trials or trainings or 0) < 1:
+            raise InputError("either trials or trainings must be 1 or more")
         with self._session() as session:
-            _report(session.extend(self.name, trials))
+            _report(session.extend(self.name, trials, trainings))
 
     def stop(self) -> None:
         """Ends the search now, and keeps its results."""

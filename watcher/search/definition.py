@@ -8,6 +8,7 @@ from watcher.api.experiment import (
 )
 from watcher.api.objective import Objective
 from watcher.api.view import Point
+from watcher.search.registry import STOPPING_RULES
 from watcher.search.samplers.protocol import Setup
 from watcher.search.schedulers import Scheduler
 from watcher.search.settings import Chosen
@@ -25,6 +26,7 @@ class Search(NamedTuple):
     parallel: int
     scheduler: Scheduler
     stopping: Chosen | None
+    saved_time_buys_trials: bool  # False if the number of Trials, and not their compute, ends the search
     initial_points: dict[str, Point]  # the baseline is the first
     baseline: Point  # empty if there is none
     warm_start: tuple[str, ...]  # the names of the Experiments to learn from
@@ -43,5 +45,6 @@ class Search(NamedTuple):
             self.dependencies,
             objectives=len(self.objective.criteria),
             constraints=len(self.objective.constraints),
-            stops_early=self.stopping is not None,
+            stops_boldly=self.stopping is not None and STOPPING_RULES[self.stopping.name].is_bold(self),
+            baseline=self.baseline,
         )

@@ -90,8 +90,7 @@ class History:
         )
         self.search = search = None if self.conflict else search
         self.coverage = _coverage(search, stored if has_trials else Internal(INTERNAL_VERSION))
-        chosen = search and search.stopping
-        self.rule = STOPPING_RULES[chosen.name](chosen, search.objective) if search and chosen else None
+        self.rule = STOPPING_RULES[search.stopping.name](search) if search and search.stopping else None
         self._indexes += filter(None, [self.rule])
         self._writer = search and JournalWriter(
             Journal(search.setup(self.coverage.stored if self.coverage else ""), experiment.namespace)
@@ -128,6 +127,7 @@ class History:
             best_time=best.end_order[0] if best else "",
             pareto=tuple((each.losses, each.end_order[0]) for each in front),
             finished_seconds=self.outcomes.finished_seconds,
+            lengths=self.outcomes.lengths,
         )
         return StoredHistory(internal, best.trial if best else None, tuple(each.trial for each in front))
 

@@ -11,7 +11,8 @@ from watcher.search.schedulers.pbt import Pbt
 from watcher.search.settings import SETTINGS_PATH, Types, between, one_of, whole
 from watcher.search.space import Range, Space
 from watcher.search.stopping import Rule
-from watcher.search.stopping.halving import Asha, Auto
+from watcher.search.stopping.auto import Auto
+from watcher.search.stopping.halving import Asha
 from watcher.search.stopping.median import Median
 
 

@@ -4,26 +4,34 @@ from benchmarks.search.simulation import Setting, Tuner
 from benchmarks.search.tasks import Task
 
 OURS = "auto+auto"
-BASELINE = "katib-tpe"
-SLOW_PEER = "syne-cqr"
+UNSTOPPED = "auto"
+KATIB = "katib-tpe"
 TITLES = {
     OURS: "trial-watcher's auto",
+    UNSTOPPED: "auto without early stopping",
     "random": "Random search",
-    BASELINE: "Katib's tpe",
+    KATIB: "Katib's tpe",
     "katib-tpe+median": "Katib's tpe and medianstop",
     "optuna+halving": "Optuna's TPE and halving",
     "optuna-independent+halving": "Optuna's independent TPE and halving",
     "optuna-gp+median": "Optuna's GPSampler and median pruner",
     "optuna-gp+hyperband": "Optuna's GPSampler and Hyperband",
-    SLOW_PEER: "Syne Tune's ASHACQR",
+    "syne-cqr": "Syne Tune's ASHACQR",
 }
-PEERS = tuple(method for method in TITLES if method != OURS)
+PEERS = tuple(method for method in TITLES if method not in (OURS, UNSTOPPED))
+UNSTOPPED_PEERS = ("random", KATIB, "optuna", "optuna-independent", "optuna-gp")
+# How many searches a method gets on each family, by the start of its name. The slow ones get fewer.
+_SEARCHES = {"syne": 12, "optuna-gp": 21, "optuna": 42, "": 84}
+
+
+def searches_of(method: str) -> int:
+    return next(count for start, count in _SEARCHES.items() if method.startswith(start))
 
 
 def make_tuner(method: str, task: Task, setting: Setting, seed: int) -> Tuner:
     """A method that is no peer's is ours, written ALGORITHM or ALGORITHM+STOPPING_RULE."""
     algorithm, _, rule = method.partition("+")
-    if algorithm == BASELINE:
+    if algorithm == KATIB:
         from benchmarks.search.tuners.on_hyperopt import KatibTpe
 
         return KatibTpe(task, seed, setting.workers, stops_early=bool(rule))
@@ -31,7 +39,7 @@ def make_tuner(method: str, task: Task, setting: Setting, seed: int) -> Tuner:
         from benchmarks.search.tuners.on_optuna import Optuna
 
         return Optuna(task, seed, algorithm, rule)
-    if method in (SLOW_PEER, "syne-bore", "syne-bohb"):
+    if method.startswith("syne-"):
         from benchmarks.search.tuners.on_syne_tune import SyneTune
 
         return SyneTune(task, seed, method.removeprefix("syne-"))

@@ -49,9 +49,10 @@ class Product(Rehearsal):
         pod = {"containers": [{"name": "main", "image": "train"}]}
         job = {"apiVersion": "batch/v1", "kind": "Job", "spec": {"template": {"spec": pod}}}
         spec = experiment_spec(task, seed, setting.workers, algorithm, rule)
-        spec |= {"trialTemplate": {"trialSpec": job}} | (
-            {"maxTrialCount": setting.trials} if setting.trials else {}
-        )
+        budgets = {"maxTrialCount": setting.trials, "maxTrainings": setting.trainings}
+        spec |= {"trialTemplate": {"trialSpec": job}} | {key: most for key, most in budgets.items() if most}
+        if setting.baseline is not None:
+            spec["baseline"] = task.ranked_point(setting.baseline, seed)
         metadata = {"name": "search", "namespace": "default", "uid": "search", "generation": 1}
         super().__init__(read_experiment(msgspec.json.encode({"metadata": metadata, "spec": spec})), [])
         if self.spec.errors:
@@ -59,15 +60,17 @@ class Product(Rehearsal):
         assert self.spec.search is not None
         self._objective = self.spec.search.objective
         self._series: dict[int, Measurements] = {}
+        self._started: dict[int, float] = {}
 
-    def start(self, trial: int, now: float) -> Values:
-        starts = self._plan(now).start
+    def start(self, trial: int, now: float) -> Values | None:
+        if not (starts := self._plan(now).start):
+            return None
         assert starts[0].index == trial
         manifest = self.trials_for(starts)[0]
         manifest["metadata"]["uid"] = str(trial)
         manifest["status"] = {"startTime": stamp(_EPOCH + now)}
         self.history.upsert(_in_state(read_trial(msgspec.json.encode(manifest)), State.RUNNING))
-        self._series[trial] = Measurements(self._objective)
+        self._series[trial], self._started[trial] = Measurements(self._objective), now
         return {each["name"]: float(each["value"]) for each in manifest["spec"]["parameterAssignments"]}
 
     def report(self, trial: int, step: int, loss: float, now: float) -> list[int]:
@@ -78,20 +81,20 @@ class Product(Rehearsal):
             old.status, observation=observation, internal=replace(old.internal, progress=progress)
         )
         self.history.upsert(replace(old, status=status))
-        views = [self.history.views[stop.name] for stop in self._plan(now).stop]
-        for view in views:
-            self.history.upsert(
-                replace(view.stored, spec=replace(view.stored.spec, stop=State.EARLY_STOPPED))
-            )
-        return [view.place[0] for view in views]
+        stops = [(self.history.views[stop.name], stop) for stop in self._plan(now).stop]
+        for view, stop in stops:
+            spec = replace(view.stored.spec, stop=State.EARLY_STOPPED)
+            self.history.upsert(replace(view.stored, spec=spec, cut_off=stop.cut_off))
+        return [view.place[0] for view, _ in stops]
 
     def end(self, trial: int, was_stopped: bool, now: float) -> None:
         by_itself = (
             State.SUCCEEDED if self._series.pop(trial).measured().observation else State.METRICS_UNAVAILABLE
         )
         ended = _in_state(self._trial(trial), State.EARLY_STOPPED if was_stopped else by_itself)
-        status = replace(ended.status, completion_time=stamp(_EPOCH + now))
-        self.history.upsert(replace(ended, status=status))
+        seconds = now - self._started.pop(trial)
+        status = replace(ended.status, completion_time=stamp(_EPOCH + now), active_seconds=seconds)
+        self.history.upsert(replace(ended, status=status, cut_off=ended.cut_off if was_stopped else None))
 
     def _trial(self, index: int) -> Trial:
         return self.history.views[self.history.names.of(index)].stored

@@ -38,7 +38,7 @@ def overview(items: list[Study | TrialView], with_namespace: bool) -> Renderable
             f"{kind.lower()}/{item.name}",
             state_text(item.state),
             item.reason or "-",
-            f"{item.finished}/{item.expected}" if isinstance(item, Study) else "-",
+            _fraction(item) if isinstance(item, Study) else "-",
             _number(best.objective_value if best else None),
         ]
         rows.append(row if with_namespace else row[1:])
@@ -76,7 +76,7 @@ def _experiment(found: Study) -> list[RenderableType]:
     parts: list[RenderableType] = [_heading(found)]
     if found.headline:
         parts.append(Text(plain(found.headline)))
-    progress = f"  {found.finished}/{found.expected} finished"
+    progress = f"  {_fraction(found)} finished"
     parts.append(Text.assemble(_bar(found), progress, f": {counts}" if counts else ""))
     if found.lines:
         parts += example_lines(found.lines.line, found.lines.ignored_lines)
@@ -119,15 +119,20 @@ def _first_names(names: list[str]) -> str:
     return f"{', '.join(names[:_NAMES_SHOWN])}{more}"
 
 
+def _fraction(found: Study) -> str:
+    done, total, unit, _ = found.progress
+    return f"{done:g}/{total}" + f" {unit}" * (unit != "Trials")
+
+
 def _bar(found: Study) -> Text:
     """The progress bar.
 
     Its parts differ in character as well as in colour, so it is readable without colour.
     """
-    bar, counted = Text(), 0
-    for state, count in found.counts.items():
-        counted += count
-        end = round(_BAR_WIDTH * counted / (found.expected or 1))
+    bar, filled = Text(), 0.0
+    for state, share in found.progress.shares.items():
+        filled += share
+        end = round(_BAR_WIDTH * filled)
         character = "█" if state in FINAL_STATES else "▒"
         bar.append(character * (end - len(bar)), state_style(state))
     bar.append("░" * (_BAR_WIDTH - len(bar)), "dim")

@@ -30,7 +30,7 @@ from watcher.search.registry import ALGORITHMS
 from watcher.search.schedulers import Scheduler
 from watcher.workspace.launch import Options
 
-DEFAULT_TRIALS = 20
+DEFAULT_TRAININGS = 20
 # A problem names a field, but the user wrote options and has seen no spec.
 _OPTIONS = {
     "spec.baseline": "--baseline",
@@ -58,8 +58,12 @@ def draft(
     job = job_for(command, options, local, parameters, around)
     _check_ranges(parameters, command, job)
     scheduler = found.scheduler if (found := ALGORITHMS.get(options.algorithm or "")) else Scheduler
-    has_other_end = options.max_time or options.max_compute or scheduler.ends_by_itself
-    trials = options.trials or (None if has_other_end else DEFAULT_TRIALS)
+    trials, trainings = options.trials, options.trainings
+    if not (trials or trainings or options.max_time or options.max_compute or scheduler.ends_by_itself):
+        # A Trial that trains only a stretch is no training.
+        trials, trainings = (
+            (DEFAULT_TRAININGS, None) if scheduler.trains_in_parts else (None, DEFAULT_TRAININGS)
+        )
     parallel = options.parallel or (
         trials_that_fit(local.gpus) if local and local.gpus else DEFAULT_PARALLEL_TRIALS
     )
@@ -77,7 +81,8 @@ def draft(
         "algorithm": _algorithm(options),
         "earlyStopping": None if runs_to_end else {"algorithmName": "auto"},
         "maxTrialCount": trials,
-        "parallelTrialCount": min(parallel, max(trials or parallel, DEFAULT_PARALLEL_TRIALS)),
+        "maxTrainings": trainings,
+        "parallelTrialCount": min(parallel, max(trials or trainings or parallel, DEFAULT_PARALLEL_TRIALS)),
         "activeDeadlineSeconds": options.max_time,
         "maxTrialSeconds": options.max_compute,
         "unfinishedTrials": None if options.goal is None else "Kill",

@@ -19,6 +19,7 @@ class TuneOptions(NamedTuple):
     metrics_from: str | None = None
     goal: float | None = None
     trials: int | None = None
+    trainings: int | None = None
     parallel: int | None = None
     max_time: int | None = None  # this and the next two are seconds
     max_compute: int | None = None
@@ -50,7 +51,7 @@ class TuneOptions(NamedTuple):
 
     def check(self, command: list[str], is_local: bool) -> None:
         """Refuses options that cannot go together."""
-        for key in ("trials", "parallel", "max_time", "max_compute", "max_trial_time"):
+        for key in ("trials", "trainings", "parallel", "max_time", "max_compute", "max_trial_time"):
             if (amount := getattr(self, key)) is not None and not (isinstance(amount, int) and amount > 0):
                 raise InputError(f"{key} must be a whole number above 0")
         if self.metrics.result not in (None, "best", "last"):

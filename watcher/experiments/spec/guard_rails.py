@@ -21,6 +21,11 @@ def with_defaults(experiment: Experiment, config: Config) -> Experiment:
     values = {
         name: value for name, value in _given(config.experiment_defaults) if getattr(spec, name) is None
     }
+    most_trials = config.experiment_limits.max_trial_count
+    if spec.max_trainings and most_trials and spec.max_trial_count is None:
+        values.setdefault(
+            "max_trial_count", most_trials
+        )  # the author has set a budget, so must not be held up
     if not experiment.sets_parallel_count:
         # A count that the author did not choose must not make the Experiment invalid, or hold it up.
         count = config.experiment_defaults.parallel_trial_count or DEFAULT_PARALLEL_TRIALS

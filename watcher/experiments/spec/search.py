@@ -1,6 +1,7 @@
 """The search that an Experiment's spec describes: all of the spec but the job's manifest."""
 
 import hashlib
+import math
 
 import msgspec
 
@@ -30,6 +31,7 @@ from watcher.search.schedulers import Scheduler
 from watcher.search.settings import SETTINGS_PATH, Chosen, read_name, read_settings
 from watcher.search.space import Space
 
+_FEW_POINTS = 100  # a budget in time may well cover a space of this size
 _STAND_IN_OBJECTIVE = Objective("minimize", "objective")
 
 
@@ -88,6 +90,7 @@ def read_search(experiment: Experiment, has_trials: bool, problems: Problems) ->
         parallel=spec.parallel_trial_count,
         scheduler=scheduler,
         stopping=problems.or_else(lambda: _read_stopping(spec.early_stopping, problems), None),
+        saved_time_buys_trials=_saved_time_buys_trials(spec, space),
         initial_points=baseline | initial_points,
         baseline=next(iter(baseline.values()), {}),
         warm_start=problems.or_else(lambda: _read_warm_start(experiment), ()),
@@ -99,6 +102,14 @@ def read_search(experiment: Experiment, has_trials: bool, problems: Problems) ->
             "algorithm": _fingerprint(algorithm.name, sorted(algorithm.settings.items())),
         },
     )
+
+
+def _saved_time_buys_trials(spec: ExperimentSpec, space: Space) -> bool:
+    """True if there is room for the Trials that early stopping pays for: about as many again."""
+    points = space.size or math.inf
+    if spec.max_trainings:
+        return min(points, spec.max_trial_count or math.inf) > 2 * spec.max_trainings
+    return points > _FEW_POINTS and not spec.max_trial_count
 
 
 def _read_algorithm(given: AlgorithmSpec | None, problems: Problems) -> Chosen:

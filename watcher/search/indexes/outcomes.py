@@ -6,8 +6,10 @@ The outcomes are stored in the Experiment's status, so a finished Trial counts e
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from watcher.api import limits
-from watcher.api.experiment import Internal
+from watcher.api.experiment import Internal, Lengths
 from watcher.api.packing import pack, unpack
 from watcher.api.reasons import State
 from watcher.api.view import PENDING, Place, TrialView
@@ -31,6 +33,7 @@ class Outcomes:
         self.active: dict[str, TrialView] = {}  # the unfinished Trials
         self.stopping: set[str] = set()  # the finished Trials whose pods have yet to end
         self.finished_seconds = stored.finished_seconds or 0.0  # the finished Trials' active time
+        self.lengths = stored.lengths
         self._slots = bytearray(  # by index: vacant, active, or an outcome's letter
             letter if letter in _OUTCOMES else _VACANT
             for letter in unpack(stored.outcomes)[: limits.EXPERIMENT_TRIALS]
@@ -51,6 +54,11 @@ class Outcomes:
     @property
     def total(self) -> int:
         return self.finished + len(self.active)
+
+    @property
+    def trainings(self) -> float:
+        """What the finished Trials have used."""
+        return self.lengths.trainings(self.finished)
 
     @property
     def failures(self) -> int:
@@ -108,6 +116,7 @@ class Outcomes:
         if is_news:
             self._set(view, _LETTERS[outcome])
             self._counts[outcome] += 1
+            self.lengths = _with_length_of(view, self.lengths)
         # An older release stored no time, so it is taken from the Trials that are still there.
         if is_news if self._timed is None else view.name not in self._timed:
             self.finished_seconds = round(self.finished_seconds + view.active_seconds, 3)
@@ -128,6 +137,18 @@ class Outcomes:
             del self._adopted[view.name]
         else:
             self._adopted[view.name] = letter
+
+
+def _with_length_of(view: TrialView, old: Lengths) -> Lengths:
+    if view.ran_to_its_end:
+        return replace(
+            old, whole=old.whole + 1, whole_seconds=round(old.whole_seconds + view.active_seconds, 3)
+        )
+    if view.was_cut_short:
+        return replace(
+            old, short=old.short + 1, short_seconds=round(old.short_seconds + view.active_seconds, 3)
+        )
+    return old
 
 
 def _counted_as(view: TrialView) -> str:

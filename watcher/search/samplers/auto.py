@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 import numpy
-from scipy import stats
+from scipy import special, stats
 
 from watcher.search.samplers.acquisition import chance_of_improvement, expected_improvement, most_promising
 from watcher.search.samplers.base import Lesson, Running, Sampler, Units, penalized, thinned
@@ -18,13 +18,14 @@ _MOST_PARAMETERS = 32
 _MOST_CHOICES = 64  # the values of all lists together
 _MOST_TOLD = 1000
 
-_FIRST_RESULTS = 6  # until then, the points are spread evenly
+_FIRST_RESULTS = 4  # until then, the points come from a Sobol sequence
+_CENTRAL_POINTS = 8  # the first of those keep near the middle of each range, and later ones ever less so
 _MOST_RESULTS = 240  # a Gaussian process costs the cube of this
 _MOST_RUNNING = 64
 _ALWAYS_FIT_BELOW = 48
 _RESULTS_PER_FIT = 16
 _LEADERS = 5
-_PULL_TO_MIDDLE = 0.5
+_PULL = 0.5
 _PULL_FADES_FROM = 20  # results
 
 
@@ -60,6 +61,11 @@ class _GaussianSampler(Sampler):
         self._opening = SobolSampler(setup, space)
         self._kernel = Kernel(space.parameters)
         self._ranges = [axis for axis, each in enumerate(space.parameters) if not isinstance(each, Choice)]
+        self._baseline = {  # by axis
+            axis: each.to_unit(setup.baseline[each.name]) or 0.0
+            for axis, each in enumerate(space.parameters)
+            if each.name in setup.baseline
+        }
         # The kernel is fitted to the results as they were at a fixed count, so a restart changes no point.
         self._to_fit: list[Lesson] = []
         self._shape: Shape | None = None
@@ -76,7 +82,7 @@ class _GaussianSampler(Sampler):
         running = running[-_MOST_RUNNING:]
         known = self._results + [Lesson(units, (loss,), 0) for units, loss in running if loss is not None]
         if len(known) < _FIRST_RESULTS or len({(each.excess, each.loss) for each in known}) == 1:
-            return self._opening.candidates(index, running)
+            return self._first_points(index, running)
         points, scores = self._table(known)
         if self._shape is None or not self._to_fit:
             self._shape = self._kernel.fit(*self._table(self._to_fit or known))
@@ -100,13 +106,35 @@ class _GaussianSampler(Sampler):
         rng = numpy.random.default_rng(self.seed("auto", index))
         return (each.tolist() for each in most_promising(promise, self.space.parameters, leaders, rng))
 
+    def _first_points(self, index: int, running: list[Running]) -> Iterator[Units]:
+        """People choose bounds that enclose the good values, so the edges can wait."""
+        peak = 1 + 2 * min(1, _CENTRAL_POINTS / (index + 1))
+        for units in map(numpy.array, self._opening.candidates(index, running)):
+            units[self._ranges] = special.betaincinv(peak, peak, units[self._ranges])
+            yield units.tolist()
+
+    def _likely_best(self, points: Array, scores: Array) -> Array:
+        """Where in each range the best point is expected: at the baseline if it leads, else in the middle.
+
+        The belief in the baseline fades as other points beat it, and is gone once half of them do.
+        """
+        axes = list(self._baseline)
+        own = numpy.isclose(points[:, axes], list(self._baseline.values())).all(axis=1)
+        if not axes or not own.any():
+            return numpy.full(len(self._ranges), 0.5)
+        belief = max(0.0, 1 - 2 * float((scores < scores[own].min()).mean()))
+        place: Array = numpy.array([self._baseline.get(axis, 0.5) for axis in self._ranges])
+        return (place - 0.5) * belief + 0.5
+
     def _model(self, shape: Shape, points: Array, scores: Array, pending: Array) -> Model:
-        pull = _PULL_TO_MIDDLE * min(1, _PULL_FADES_FROM / len(points))
+        pull = _PULL * min(1, _PULL_FADES_FROM / len(points))
+        centre = self._likely_best(points, scores)
 
         def prior(places: Array) -> Array:
-            """The score expected far from any result. People choose bounds that enclose the good values."""
-            off_middle: Array = 12 * ((places[:, self._ranges] - 0.5) ** 2).sum(axis=1) / places.shape[1]
-            return pull * (off_middle - 1)
+            """The score expected far from any result."""
+            squares = (places[:, self._ranges] - centre) ** 2 - (centre - 0.5) ** 2
+            off_centre: Array = 12 * squares.sum(axis=1) / places.shape[1]
+            return pull * (off_centre - 1)
 
         posterior = Posterior(self._kernel, shape, points, scores - prior(points), pending)
 
@@ -123,12 +151,10 @@ class _GaussianSampler(Sampler):
         have a model of their own.
         """
         losses = numpy.array(penalized([each._replace(violations=()) for each in results]))
-        if self.setup.stops_early:
-            # The losses are from different steps, so only their order counts.
-            scores = numpy.log(stats.rankdata(losses) - 0.5)
-        else:
-            gaps = losses - losses.min()
-            scores = numpy.log(gaps + (numpy.quantile(gaps[gaps > 0], 0.25) if gaps.any() else 1))
+        gaps = losses - losses.min()
+        scores = numpy.log(gaps + (numpy.quantile(gaps[gaps > 0], 0.25) if gaps.any() else 1))
+        if self.setup.stops_boldly:  # the losses are from different steps, so their order counts as much
+            scores = standardized(scores) + standardized(numpy.log(stats.rankdata(losses) - 0.5))
         return numpy.array([each.units for each in results]), standardized(scores)
 
 

@@ -23,7 +23,8 @@ class Setup(Struct, frozen=True):
     dependencies: Dependencies = {}
     objectives: int = 1
     constraints: int = 0
-    stops_early: bool = False
+    stops_boldly: bool = False  # so many results are from early steps
+    baseline: Point = {}
 
 
 class Record(Struct, frozen=True, array_like=True, gc=False):
@@ -103,11 +104,14 @@ class JournalWriter:
 def _record_of(view: TrialView) -> Record:
     if view.outcome is None:
         return Record(view.name, view.point)
+    losses = view.result.losses if view.result else ()
+    if losses and view.cut_off:  # or the sampler would learn that a slow start is bad
+        losses = (losses[0] - view.cut_off.lost_gain, *losses[1:])
     return Record(
         view.name,
         {} if view.is_called_off else view.point,
         finished=True,
-        losses=view.result.losses if view.result else (),
+        losses=losses,
         seconds=max(seconds_of(view.completion_time, 0) - seconds_of(view.start_time, 0), 1),
         has_failed=view.failed_by_itself,
         is_own=view.counts,

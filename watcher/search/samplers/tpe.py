@@ -4,7 +4,8 @@ import inspect
 import math
 import random
 from collections.abc import Iterator
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
@@ -20,11 +21,28 @@ _MOST_RUNNING = 100
 _MOST_GOOD = 25
 _GOOD_SHARE = 0.1  # as in Optuna
 _DRAWS = 3
+_SHORT_LIST = 100
+_LARGEST_BASE = 32
 _FAILURE = 1e200  # as a violation, more than any result has
 _VIOLATIONS = "constraints"  # the system attribute in which Optuna 4 and 5 both look for them
 _UNIT = FloatDistribution(0, 1)
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
+
+
+class _Digit(NamedTuple):
+    name: str
+    base: int
+    worth: int
+
+
+def _digits_of(choice: Choice) -> list[_Digit]:
+    """Optuna's cost grows with a list's length. So it chooses a position in a long list digit by digit."""
+    if choice.size <= _SHORT_LIST:
+        return [_Digit(choice.name, choice.size, 1)]
+    count = math.ceil(math.log(choice.size, _LARGEST_BASE))
+    base = next(each for each in range(2, choice.size) if each**count >= choice.size)
+    return [_Digit(f"{choice.name}\n{place}", base, base**place) for place in range(count)]
 
 
 class TpeSampler(Sampler):
@@ -34,12 +52,10 @@ class TpeSampler(Sampler):
 
     def __init__(self, setup: Setup, space: Space) -> None:
         super().__init__(setup, space)
-        self._distributions: dict[str, BaseDistribution] = {
-            parameter.name: CategoricalDistribution(range(parameter.size))
-            if isinstance(parameter, Choice)
-            else _UNIT
-            for parameter in space.parameters
-        }
+        self._digits = {each.name: _digits_of(each) for each in space.parameters if isinstance(each, Choice)}
+        self._distributions: dict[str, BaseDistribution] = {each.name: _UNIT for each in space.parameters}
+        for digit in chain.from_iterable(self._digits.values()):
+            self._distributions[digit.name] = CategoricalDistribution(range(digit.base))
         self._results: list[Lesson] = []
         self._count = 0  # of the results so far, those that were thinned out too
         self._study = self._new_study()
@@ -71,7 +87,11 @@ class TpeSampler(Sampler):
             if not self.space.is_active(name, values):
                 continue
             if isinstance(parameter, Choice):
-                units[name] = parameter.middle(trial.suggest_categorical(name, range(parameter.size)))
+                digits = self._digits[name]
+                position = sum(
+                    trial.suggest_categorical(each.name, range(each.base)) * each.worth for each in digits
+                )
+                units[name] = parameter.middle(position % parameter.size)
             else:
                 units[name] = trial.suggest_float(name, 0, 1)
             values[name] = parameter.from_unit(units[name])
@@ -99,11 +119,15 @@ class TpeSampler(Sampler):
 
     def _add(self, units: Units, **outcome: Any) -> None:
         active = self.space.from_units(units) if self.space.dependencies else self._distributions
-        values = {
-            parameter.name: parameter.bucket(unit) if isinstance(parameter, Choice) else unit
-            for parameter, unit in zip(self.space.parameters, units, strict=True)
-            if parameter.name in active
-        }
+        values: dict[str, float] = {}
+        for parameter, unit in zip(self.space.parameters, units, strict=True):
+            if parameter.name not in active:
+                continue
+            if isinstance(parameter, Choice):
+                for name, base, worth in self._digits[parameter.name]:
+                    values[name] = parameter.bucket(unit) // worth % base
+            else:
+                values[parameter.name] = unit
         distributions = {name: self._distributions[name] for name in values}
         self._study.add_trial(
             optuna.trial.create_trial(params=values, distributions=distributions, **outcome)
@@ -130,10 +154,12 @@ class TpeSampler(Sampler):
             options["constraints_func"] = lambda trial: trial.system_attrs[_VIOLATIONS]
         # Optuna 6 drops gamma and prior_weight. Specs that set them must still run.
         known = inspect.signature(optuna.samplers.TPESampler).parameters
+        # Multivariate TPE stays near its first good points, and so would waste the Trials that stopping buys.
+        is_multivariate = self.is_multivariate and not self.setup.stops_boldly
         return optuna.samplers.TPESampler(
             seed=self.seed("tpe", index),
-            multivariate=self.is_multivariate,
-            group=self.is_multivariate and bool(self.space.dependencies),
+            multivariate=is_multivariate,
+            group=is_multivariate and bool(self.space.dependencies),
             constant_liar=True,
             n_startup_trials=max(0, settings.get("n_startup_trials", 10) - thinned_out),
             **{name: value for name, value in options.items() if name in known},

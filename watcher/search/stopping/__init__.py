@@ -9,9 +9,10 @@ from watcher.api.results import CutOff
 from watcher.api.series import CurvePoint, StepNumber
 from watcher.api.view import Curve, TrialView, dominates
 from watcher.search.schedulers import Places, Stop
-from watcher.search.settings import Chosen, Types, whole
+from watcher.search.settings import Types, whole
 
 if TYPE_CHECKING:
+    from watcher.search.definition import Search
     from watcher.search.history import History
 
 _MOST_RUNNING_RIVALS = 100
@@ -23,6 +24,7 @@ class Comparison(NamedTuple):
     standing: CurvePoint
     threshold: float  # a loss
     meaning: str
+    lost_gain: float = 0  # see CutOff
 
 
 class Rule:
@@ -30,11 +32,18 @@ class Rule:
 
     settings: ClassVar[Types] = {"min_trials_required": whole(1), "start_step": whole(1)}
 
-    def __init__(self, chosen: Chosen, objective: Objective) -> None:
+    def __init__(self, search: "Search") -> None:
+        assert search.stopping is not None
+        self.chosen = chosen = search.stopping
         self.name = chosen.name
-        self.objective = objective
+        self.objective = search.objective
         self.required: int = chosen.settings.get("min_trials_required", 3)
         self.start_step: int = chosen.settings.get("start_step", 4)
+
+    @classmethod
+    def is_bold(cls, search: "Search") -> bool:
+        """False if it stops only hopeless Trials, whose values a sampler may take as final."""
+        return True
 
     def add(self, view: TrialView) -> None:
         raise NotImplementedError
@@ -75,7 +84,9 @@ class Rule:
             found = self.compare(curve)
             if found is None or (loss := best_loss(objective, found.standing)) <= found.threshold:
                 continue
-            cut_off = CutOff(_own_step(view, objective, found), objective.loss(found.threshold))
+            cut_off = CutOff(
+                _own_step(view, objective, found), objective.loss(found.threshold), found.lost_gain
+            )
             why = (
                 f"The rule {self.name} stopped it at step {cut_off.step}: its best {metric} by then, "
                 f"{objective.loss(loss):.6g}, was worse than {cut_off.value:.6g}, {found.meaning}."

@@ -1,13 +1,15 @@
 """The stopping rule `medianstop`."""
 
 import statistics
+from typing import TYPE_CHECKING
 
-from watcher.api.objective import Objective
 from watcher.api.reasons import State
 from watcher.api.view import Curve, EndOrder, TrialView
 from watcher.search.indexes import Ordered
-from watcher.search.settings import Chosen
 from watcher.search.stopping import Comparison, Rule, at_or_before, is_reference
+
+if TYPE_CHECKING:
+    from watcher.search.definition import Search
 
 _MOST_REFERENCES = 200  # the median is over the latest of them, which keeps its cost flat
 _MOST_MEDIANS = 4096
@@ -16,8 +18,8 @@ _MOST_MEDIANS = 4096
 class Median(Rule):
     """Compares with the median, step by step, of the running means of the latest Trials that succeeded."""
 
-    def __init__(self, chosen: Chosen, objective: Objective) -> None:
-        super().__init__(chosen, objective)
+    def __init__(self, search: "Search") -> None:
+        super().__init__(search)
         self._references: Ordered[EndOrder] = Ordered()
         self._curves: dict[str, Curve] = {}
         self._known: dict[float, float | None] = {}
