@@ -35,7 +35,7 @@ def with_margin(value: Estimate, digits: int = 3) -> str:
 
 
 def print_comparison(title: str, methods: Mapping[str, Searches], katib: Searches) -> None:
-    """At equal compute. The first row is the one that the others are held against."""
+    """At equal compute. The rows are held against the first."""
     ours, rows = next(iter(methods.values())), []
     for method, searches in methods.items():
         score = estimate(searches.test_scores(KATIBS_COMPUTE))
@@ -52,7 +52,7 @@ def print_comparison(title: str, methods: Mapping[str, Searches], katib: Searche
 
 
 def print_endings(title: str, methods: Mapping[str, Searches]) -> None:
-    """For searches that end by their own budget. The first row is the one that the others are held against."""
+    """For searches that end by their own budget. The rows are held against the first."""
     regrets = {method: searches.of_each(lambda each: each.regret) for method, searches in methods.items()}
     rows = (
         (

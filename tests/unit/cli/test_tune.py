@@ -183,7 +183,8 @@ def test_the_options_reach_the_experiment_and_check_accepts_it():
 def test_the_defaults_are_auto_search_and_stopping():
     spec = spec_of("t {1..9}")
     assert spec["algorithm"] == spec["earlyStopping"] == {"algorithmName": "auto"}
-    assert (spec["maxTrialCount"], container_of(spec)["image"]) == (20, "trainer:1")
+    assert (spec["maxTrainings"], container_of(spec)["image"]) == (20, "trainer:1")
+    assert "maxTrialCount" not in spec
 
 
 def test_the_manuals_template_gets_the_command_at_its_marker():

@@ -1,12 +1,15 @@
 """The sampler and the stopping rule `auto`."""
 
 import math
+import random
 import statistics
 
 import pytest
+from msgspec.structs import replace
 
 from tests.unit.experiments.builders import (
     World,
+    algorithm,
     categorical,
     double,
     manifest,
@@ -15,7 +18,9 @@ from tests.unit.experiments.builders import (
 )
 from tests.unit.experiments.test_search import PLANE, engine, losses
 from tests.unit.experiments.test_stopping import flat, stopped, trial, world_of
+from watcher.api.results import CutOff
 from watcher.search.samplers import auto
+from watcher.search.samplers.engine import Engine
 from watcher.search.samplers.protocol import Record, Wanted
 from watcher.search.samplers.tpe import TpeSampler
 
@@ -107,11 +112,97 @@ def test_any_losses_give_new_points(loss):
     assert len(set(world.points)) == 12
 
 
-def test_the_rule_keeps_the_better_half_at_each_doubling():
-    done = flat(1, 2, 3, steps=16)
-    assert stopped(world_of("auto", [*done, trial("new", [1.5] * 4)])) == []
-    [stop] = world_of("auto", [*done, trial("new", [2.5] * 9)]).settle().stop
-    assert "auto stopped it at step 8" in stop.why and "the best 2 of 4" in stop.why
+def ended(*curves):
+    return [trial(f"done-{number}", curve, "Succeeded") for number, curve in enumerate(curves)]
+
+
+WARMING_UP = [100, 99, 97, 94, 90, 80, 70, 60, 55, 52, 49, 46, 44, 42, 41, 40]
+QUICK = [[level + 40 / step for step in range(1, 17)] for level in (55, 56, 57)]
+
+
+@pytest.mark.parametrize(
+    ("others", "values", "bold", "careful"),
+    [
+        (flat(1, 2, 3), [9] * 4, True, True),  # early steps say all
+        (flat(1, 2, 3), [2.5] * 4, True, True),
+        (flat(1, 2, 3), [1.5] * 4, True, False),  # in the better half, but not in the best third
+        (flat(1, 2, 3, 4, 5), [1.5] * 4, False, False),
+        (flat(1, 2, 3), [20, 16, 12, 8], False, False),  # it is last, but catching up
+        (flat(1, 2, 3), [20, 11, 9, 7], True, False),
+        (ended(WARMING_UP, *QUICK), [100] * 4, False, False),  # the winner was no better then
+        (ended(WARMING_UP, *QUICK), [100] * 8, True, False),
+        (ended(WARMING_UP, *QUICK), [100] * 14, True, True),  # hopeless
+        (ended(*QUICK), [100] * 4, True, True),  # here no slow start has ever paid
+        (flat(1, 2, 3, steps=4), [9] * 5, False, False),  # a longer training has no leader
+    ],
+)
+def test_the_rule_stops_only_what_cannot_catch_up(others, values, bold, careful):
+    world = world_of("auto", [*others, trial("new", values)])
+    assert stopped(world) == ["new"] * bold
+    world.edit(maxTrialCount=20)
+    assert stopped(world) == ["new"] * careful
+
+
+def test_a_stop_names_the_leader_and_what_was_needed():
+    leader = trial("leader", [-5, -4, -4, -3, -3, -1], "Succeeded")
+    trials = [leader, *flat(-6, -7), trial("new", [-9, -9, -8, -8])]
+    [stop] = world_of("auto", trials, "maximize").settle().stop
+    assert stop.cut_off == CutOff(step=4, value=-5, lost_gain=1)
+    assert stop.why.endswith(
+        "-8, was worse than -5, which it needed to have a chance of catching up with leader."
+    )
+
+
+def test_the_sampler_credits_a_stopped_trial_with_what_it_might_have_gained():
+    world = World(manifest(earlyStopping=algorithm("auto")))
+    world.settle()
+    for name, curve in zip(world.active, ([1] * 4, [1] * 4, [9, 9, 8, 7]), strict=True):
+        world.set_status(name, "Running", curve[-1], more=progress(curve))
+    assert world.stop_as_planned() == ["EarlyStopped"]
+    for _ in range(2):
+        assert [each.losses for each in world.history.journal.records if each.finished] == [(5,)]
+        world.restart()
+
+
+@pytest.mark.parametrize(
+    ("parameter", "budget", "is_bold"),
+    [
+        (double("x"), {"maxTrainings": 20}, True),
+        (double("x"), {"maxTrialSeconds": 3600}, True),
+        (double("x"), {"maxTrainings": 20, "maxTrialCount": 500}, True),
+        (double("x"), {"maxTrainings": 20, "maxTrialCount": 30}, False),
+        (double("x"), {"maxTrialCount": 500, "activeDeadlineSeconds": 3600}, False),
+        (categorical("x", *range(12)), {"maxTrainings": 20}, False),
+        (categorical("x", *range(12)), {"maxTrialSeconds": 3600}, False),
+    ],
+)
+def test_the_rule_is_bold_only_where_saved_time_buys_trials(parameter, budget, is_bold):
+    world = World(manifest([parameter], earlyStopping=algorithm("auto"), **budget))
+    assert world.history.journal.setup.stops_boldly == is_bold
+
+
+def next_points(baseline_loss):
+    """Where eight searches go after the same results, one of which is that of a baseline near a corner."""
+    names, points = "abcdef", []
+    for seed in range(8):
+        baseline = dict.fromkeys(names, "0.9")
+        for given in (baseline, {}):
+            world = World(manifest(list(map(double, names)), {"trialParameters": None}, baseline=given))
+            setup = replace(world.history.journal.setup, algorithm="auto", seed=seed)
+            searcher, chance = Engine(setup), random.Random(seed)
+            searcher.tell(Record("baseline", baseline, True, (baseline_loss,)))
+            for index in range(1, 8):
+                point = {name: str(chance.random()) for name in names}
+                searcher.tell(Record(str(index), point, True, (chance.random(),)))
+            points.append(statistics.mean(map(float, searcher.ask(Wanted(8, "next")).values())))
+    return statistics.mean(points[::2]), statistics.mean(points[1::2])
+
+
+def test_a_good_baseline_draws_the_search_and_a_poor_one_does_not():
+    drawn, plain = next_points(baseline_loss=0.1)
+    assert drawn > plain + 0.02
+    drawn, plain = next_points(baseline_loss=2)
+    assert drawn == plain
 
 
 @pytest.mark.parametrize(("steps", "stops"), [(15, False), (16, True)])
@@ -127,7 +218,7 @@ def test_few_trials_are_stopped_until_one_has_shown_how_long_a_training_is():
     assert len(stopped(world)) == 2
     world.edit(maxTrialCount=None)
     world.put(trial("whole", [0] * 10, "Succeeded", result=0))
-    assert len(stopped(world)) == 11
+    assert len(stopped(world)) == 14
 
 
 def not_finite(name, values, nans):

@@ -241,7 +241,7 @@ def test_an_ended_experiment_says_why_an_edit_does_not_resume_it(edit, says):
     world.restart()
     assert world.run().message == said
     world.edit(maxTrialCount=1, initialPoints=None, algorithm=algorithm("random"))
-    assert world.run().message == "1 Trials have finished"
+    assert world.run().message == "Its one Trial has finished"
 
 
 def test_a_trial_is_resumed_only_once_it_has_the_corrected_template():

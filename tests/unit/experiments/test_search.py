@@ -288,3 +288,22 @@ def test_random_points_are_those_that_earlier_releases_drew_with_optuna():
     study = optuna.create_study(sampler=optuna.samplers.RandomSampler(sampler.seed("random", 3)))
     drawn = [[trial.suggest_float(name, 0, 1) for name in "xy"] for trial in (study.ask(), study.ask())]
     assert list(islice(sampler.candidates(3, []), 2)) == drawn
+
+
+@pytest.mark.parametrize("name", ["auto", "tpe"])
+def test_tpe_learns_in_a_list_of_thousands(name):
+    searcher = engine(name, [categorical("c", *range(5000))], 0)
+    found = losses(searcher, 60, lambda values: float(values["c"]))
+    assert len(set(found)) == 60 and statistics.median(found[30:]) < 1250
+
+
+def test_multivariate_tpe_gives_way_to_the_independent_one_under_bold_stopping():
+    def points(name, **spec):
+        world = World(manifest(PLANE, algorithm=algorithm(name, random_state=1), maxTrialCount=14, **spec))
+        return world.run(lambda values: float(values["x"])).points
+
+    assert (
+        points("multivariate-tpe", earlyStopping=algorithm("asha"))
+        == points("tpe")
+        != points("multivariate-tpe")
+    )
