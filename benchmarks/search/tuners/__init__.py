@@ -21,7 +21,7 @@ TITLES = {
 PEERS = tuple(method for method in TITLES if method not in (OURS, UNSTOPPED))
 UNSTOPPED_PEERS = ("random", KATIB, "optuna", "optuna-independent", "optuna-gp")
 # How many searches a method gets on each family, by the start of its name. The slow ones get fewer.
-_SEARCHES = {"syne": 12, "optuna-gp": 21, "optuna": 42, "": 84}
+_SEARCHES = {"syne": 12, "optuna-gp+hyperband": 12, "optuna-gp": 21, "optuna": 42, "": 84}
 
 
 def searches_of(method: str) -> int:
