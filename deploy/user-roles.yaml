@@ -21,3 +21,25 @@ rules:
   - apiGroups: [kubeflow.org]
     resources: [trials, experiments]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+---
+# For `tune --code`, which stores the code in Secrets. `rerun` reads them to make its own copy, and
+# `tune --secret` looks whether one exists. The built-in `edit` has these rights already.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: trial-watcher-uploader
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create, get]
+---
+# For `best --download`, which gets a Trial's files through a port of a pod. `edit` has this right too.
+# An API server checks `get` for a WebSocket, and since Kubernetes 1.35 also `create`.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: trial-watcher-downloader
+rules:
+  - apiGroups: [""]
+    resources: [pods/portforward]
+    verbs: [get, create]

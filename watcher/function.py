@@ -1,7 +1,12 @@
 """Runs the function of `watcher.tune` as a Trial's script: python -m watcher.function NAME=VALUE...
 
 Stored Experiments name this module, so its name and its command line must stay.
+
+On a cluster, a copy of this file runs in the user's image, with whatever Python that has. So it imports only
+the standard library, and an old Python must get as far as the check of its version.
 """
+
+from __future__ import annotations
 
 import ast
 import io
@@ -18,10 +23,11 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from watcher.relay import STEP_KEY
-
 MODULE = "watcher.function"
 FILE_VARIABLE = "TRIAL_WATCHER_FUNCTION"  # the path of the pickle
+SHIPPED, SHIPPED_PICKLE = ".trial-watcher/function.py", ".trial-watcher/function.pickle"  # on a cluster
+PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
+STEP_KEY = "trial-watcher/step"  # as in `relay`
 STEPS_FILE = "steps.jsonl"  # in the Trial's folder
 
 
@@ -42,7 +48,13 @@ def code_in(pickled: bytes) -> bytes:
 def main() -> None:
     with Path(os.environ[FILE_VARIABLE]).open("rb") as file:
         setting = pickle.load(file)
-        sys.path[:] = [str(Path(each).absolute()) for each in setting["path"]]
+        if (needed := setting.get("python", PYTHON)) != PYTHON:
+            sys.exit(
+                f"The function was made under Python {needed}, and cannot run under the image's {PYTHON}: "
+                f"use an image with Python {needed}, or start the search from Python {PYTHON}."
+            )
+        of_image = sys.path if "python" in setting else []
+        sys.path[:] = [*(str(Path(each).absolute()) for each in setting["path"]), *of_image]
         # A notebook's cells are in no file, and a traceback should still show their lines.
         linecache.cache.update({name: (0, None, lines, name) for name, lines in setting["sources"].items()})
         unpickler = pickle.Unpickler(file)

@@ -171,11 +171,15 @@ spec:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 warmStart:
-                  description: Earlier Experiments whose results teach the sampler and spend no budget.
+                  description: Earlier results, which teach the sampler and spend no budget.
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                   properties:
-                    experiments: {description: Their names in this namespace., type: array, items: {type: string}}
+                    experiments: {description: Those of these Experiments in this namespace., type: array, items: {type: string}}
+                    results:
+                      description: Results from elsewhere, each with its parameters and its metrics by name.
+                      type: array
+                      items: {type: object, x-kubernetes-preserve-unknown-fields: true}
                 activeDeadlineSeconds:
                   description: End after this many seconds since the start, less suspensions.
                   type: integer

@@ -127,10 +127,15 @@ class Admin:
 
     def viewer_token(self, namespace):
         """Of an account that may read the namespace's Experiments and Trials, and nothing else."""
-        create = ("-n", namespace, "create")
-        role, account = "--clusterrole=trial-watcher-viewer", f"--serviceaccount={namespace}:default"
-        self.kubectl(*create, "rolebinding", "viewer", role, account)
-        return self.kubectl(*create, "token", "default").stdout.strip()
+        return self.user_token(namespace, "viewer", "trial-watcher-viewer")
+
+    def user_token(self, namespace, name, *roles):
+        """Of a new account that has these ClusterRoles in the namespace."""
+        create, account = ("-n", namespace, "create"), f"--serviceaccount={namespace}:{name}"
+        self.kubectl(*create, "serviceaccount", name)
+        for role in roles:
+            self.kubectl(*create, "rolebinding", f"{name}-{role}", f"--clusterrole={role}", account)
+        return self.kubectl(*create, "token", name).stdout.strip()
 
     def service_may(self, verb, group, resource, namespace=""):
         resource, _, subresource = resource.partition("/")

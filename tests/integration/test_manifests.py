@@ -32,7 +32,7 @@ def of_kind(objects, *kinds):
 
 def test_the_overlay_has_the_rights_of_the_base_and_outside_its_namespace_reads_little(admin):
     base, overlay = render(admin, ROOT / "deploy"), render(admin, OVERLAY)
-    for_users = ("trial-watcher-viewer", "trial-watcher-editor")
+    for_users = [f"trial-watcher-{name}" for name in ("viewer", "editor", "uploader", "downloader")]
     base_roles = [
         each for each in of_kind(base, "Role", "ClusterRole") if each["metadata"]["name"] not in for_users
     ]

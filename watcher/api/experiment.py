@@ -86,8 +86,14 @@ class TrialTemplate(Model, frozen=True):
     wrap_in_shell: bool = False
 
 
+class GivenResult(Model, frozen=True):
+    parameters: dict[str, Scalar] = {}
+    metrics: dict[str, Scalar] = {}
+
+
 class WarmStart(Model, frozen=True):
     experiments: tuple[str, ...] = ()
+    results: tuple[GivenResult, ...] = ()
 
 
 class ExperimentSpec(Model, frozen=True):

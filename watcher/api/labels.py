@@ -13,12 +13,19 @@ INITIAL_POINT = PREFIX + "initial-point"
 STOP_MESSAGE = PREFIX + "stop-message"  # an annotation of a Trial
 CUT_OFF = PREFIX + "cut-off"  # beside it, if a stopping rule is the cause
 PARENT = PREFIX + "parent"  # an annotation of a Trial, since a name can be too long for a label
-# `tune --local` annotates its job template with these, so that each Trial has those of its own start.
-FOLDER = PREFIX + "folder"  # holds the Trials' folders
+# `tune` annotates its job template with these, so that each Trial has those of its own start.
+FOLDER = PREFIX + "folder"  # holds local Trials' folders
+OUTPUTS = PREFIX + "outputs"  # the same on a cluster, as CLAIM:PATH
+CODE_SECRETS = PREFIX + "code-secrets"  # the names of the Secrets that hold the snapshot, on a cluster
 CODE = PREFIX + "code"  # the hash of the snapshot
 GIT_COMMIT = PREFIX + "git-commit"
 LOCAL_OPTIONS = PREFIX + "local-options"  # such as --share, as JSON, so that `apply` can heed them
+CLUSTER_OPTIONS = PREFIX + "cluster-options"  # the same for --code and the like
 LAUNCHES = PREFIX + "launches"  # the names of all that the search has had, which keeps them on the disk
+
+FOLDER_VOLUME = "trial-watcher-folder"  # a container that mounts it gets the Trial's folder
+FOLDER_CONTAINER = "prepare-trial-folder"
+OWN_IMAGE = "trial-watcher.invalid/controller"  # in a template, it stands for the controller's own image
 
 KATIB_EXPERIMENT = "katib.kubeflow.org/experiment"
 KATIB_TRIAL = "katib.kubeflow.org/trial"

@@ -49,6 +49,7 @@ BRANCH_VALUES = 20_000  # the combinations of the parents' values that are count
 INITIAL_POINTS = 1000
 POPULATION = 1000
 WARM_START_SOURCES = 20
+WARM_START_RESULTS = 500
 STORED_SPACE_BYTES = 64 * 1024  # packed
 VARIABLE_BYTES = 256 * 1024  # a Trial's parameters as variables, times the containers that get them
 GRID_POINTS = 1_000_000

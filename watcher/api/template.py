@@ -54,6 +54,7 @@ def kind_of(template: bytes, path: str = "spec.runSpec") -> KindRef:
 
 class _Notes(msgspec.Struct):
     folder: str = msgspec.field(default="", name=labels.FOLDER)
+    outputs: str = msgspec.field(default="", name=labels.OUTPUTS)
     code: str = msgspec.field(default="", name=labels.CODE)
     git_commit: str = msgspec.field(default="", name=labels.GIT_COMMIT)
 
@@ -67,18 +68,22 @@ class _Annotated(msgspec.Struct):
 
 
 class Workspace(NamedTuple):
-    """Where the Trials of a template have their folders, and which code they run. All empty on a cluster."""
+    """Where the Trials of a template have their folders, and which code they run. Only `tune` sets it."""
 
-    folder: str = ""
+    folder: str = ""  # on the machine of a local cluster
     code: str = ""
     git_commit: str = ""
+    outputs: str = ""  # on a claim, as CLAIM:PATH
+    has_mount: bool = False  # the pods get a folder, on that claim or not
+    names_own_image: bool = False
 
 
 def workspace_of(template: bytes) -> Workspace:
-    if labels.FOLDER.encode() in template:
+    if b"trial-watcher" in template:
         with suppress(msgspec.DecodeError):
             notes = msgspec.json.decode(template, type=_Annotated).metadata.annotations
-            return Workspace(notes.folder, notes.code, notes.git_commit)
+            signs = (f'"{each}"'.encode() in template for each in (labels.FOLDER_VOLUME, labels.OWN_IMAGE))
+            return Workspace(notes.folder, notes.code, notes.git_commit, notes.outputs, *signs)
     return _NO_WORKSPACE
 
 

@@ -3,6 +3,7 @@
 import shlex
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -26,12 +27,20 @@ if TYPE_CHECKING:
     type=click.Choice(["args", "env", "dir", "json", "yaml"]),
     help="Print the values as arguments, as shell variables, the folder, or all for programs.",
 )
+@click.option(
+    "--download",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Bring the best Trial's files into this new folder.",
+)
 @cluster_options
-def command(experiment: str, output: str | None, session: Session) -> None:
+def command(experiment: str, output: str | None, download: Path | None, session: Session) -> None:
     """Print the best values so far, and their command line."""
     best = session.best(experiment)
+    if download:
+        session.download(best, download)
     if output is None:
-        show(session, best)
+        show(session, best, is_downloaded=bool(download))
     elif output == "args":
         _print_for_shell(shlex.join(best.args))
     elif output == "env":
@@ -40,9 +49,11 @@ def command(experiment: str, output: str | None, session: Session) -> None:
         from watcher.client.records import best_record
 
         print_data(best_record(best), output)
+    elif download:
+        _print_for_shell(str(download))
     elif best.trial.dir is None:
         raise click.ClickException(
-            f"the best Trial of {best.study.name} has no folder: only `tune --local` makes those"
+            f"the best Trial of {best.study.name} has no folder: those need `tune --local` or --outputs"
         )
     elif best.why_folder_is_gone:
         raise click.ClickException(best.why_folder_is_gone)
@@ -50,7 +61,7 @@ def command(experiment: str, output: str | None, session: Session) -> None:
         _print_for_shell(best.trial.dir)
 
 
-def show(session: Session, best: "Best") -> None:
+def show(session: Session, best: "Best", *, is_downloaded: bool = False) -> None:
     study, trial = best.study, best.trial
     if (size := len(study.pareto)) > 1:
         say(f"The Pareto front has {size} Trials, which `status` lists. This one is best in {study.metric}.")
@@ -58,12 +69,13 @@ def show(session: Session, best: "Best") -> None:
     rerun = (
         f", or {command_line(session.where, 'rerun', study.name, '--best')}" * best.can_be_rerun_to_its_end
     )
-    for sentence in _about_the_model(best, rerun):
+    download = command_line(session.where, "best", study.name, "--download", "DIR")
+    for sentence in _about_the_model(best, rerun, f". To get them: {download}" * (not is_downloaded)):
         click.echo(shorten(f"  {sentence}", 4000))
     _print_for_shell(shlex.join(best.command or best.args))
 
 
-def _about_the_model(best: "Best", rerun: str) -> Iterator[str]:
+def _about_the_model(best: "Best", rerun: str, download: str) -> Iterator[str]:
     from watcher.client.wording import values_in_words
 
     study, trial = best.study, best.trial
@@ -78,7 +90,10 @@ def _about_the_model(best: "Best", rerun: str) -> Iterator[str]:
         yield f"Its last {study.metric} is {trial.latest_value}. {saved}"
     if best.has_earlier_code:
         yield "It ran earlier code than the search's last Trials, so their results may not be comparable."
-    if trial.dir:
+    if trial.dir and trial.stored.workspace.outputs:
+        claim, _, path = trial.dir.partition(":")
+        yield f"Its files are in {path} on the claim {claim}{download}"
+    elif trial.dir:
         yield best.why_folder_is_gone or f"Its files are in {trial.dir}"
     for file, values in best.set_in.items():
         yield f"For the command below, set these in {file}: {values_in_words(values)}"

@@ -26,7 +26,8 @@ _GROUPS = {
     "Budgets": "--trials --goal --max-time --max-compute --max-trial-time --no-early-stopping",
     "Algorithm": "--algorithm --algorithm-setting --seed",
     "Folders on this machine": "--dir --share --in-place",
-    "On a cluster": "--image --cpus --memory --queue --template --namespace --context --kubeconfig",
+    "On a cluster": "--image --code --outputs --volume --secret --env --cpus --memory --queue --template "
+    "--namespace --context --kubeconfig",
     "Other": "--dry-run --detach --help",
 }
 
@@ -113,7 +114,12 @@ class _Tune(click.Command):
 @click.option(
     "--continue", "continue_", is_flag=True, help="Go on with this search, also under wider ranges."
 )
-@click.option("--warm-start", metavar="NAME", multiple=True, help="Learn from this earlier search.")
+@click.option(
+    "--warm-start",
+    metavar="NAME|FILE",
+    multiple=True,
+    help="Learn from this earlier search, or its JSON export.",
+)
 @click.option(
     "--set-in",
     nargs=2,
@@ -144,7 +150,14 @@ class _Tune(click.Command):
     metavar="N",
     help="The seed of the search, not of the script.",
 )
-@click.option("--image", help="The container image that has the command.")
+@click.option("--image", help="The container image, with Python and your libraries.")
+@click.option("--code", metavar="DIR", help="Send this folder, less what git ignores, and run in it.")
+@click.option("--outputs", metavar="CLAIM", help="Keep each Trial's files on this PersistentVolumeClaim.")
+@click.option(
+    "--volume", metavar="CLAIM:PATH", multiple=True, help="Mount a claim, as for data. Add :ro to only read."
+)
+@click.option("--secret", metavar="NAME", multiple=True, help="Make this Secret's keys variables.")
+@click.option("--env", metavar="NAME=VALUE", multiple=True, help="Set a variable.")
 @click.option(
     "--gpus",
     type=click.FloatRange(0, 1024),

@@ -20,7 +20,7 @@ from watcher.client.lookup import trials_of
 from watcher.client.study import Study
 from watcher.client.tune.files import settings_of
 from watcher.experiments.spec.prepare import Surroundings
-from watcher.function import MODULE
+from watcher.function import MODULE, SHIPPED
 from watcher.kube.resource import TRIALS
 from watcher.search.registry import ALGORITHMS
 
@@ -49,7 +49,7 @@ class Best(NamedTuple):
 
     @property
     def why_folder_is_gone(self) -> str:
-        return why_folder_is_gone(self.trial.dir)
+        return why_folder_is_gone(self.trial.stored.folder)
 
     @property
     def variables(self) -> list[str]:
@@ -80,7 +80,7 @@ def best_of(cluster: Cluster, experiment: Experiment) -> Best:
         view_of(read_trial(raw))._replace(result=kept.result) if raw else kept,
         raw is not None,
         arguments_for(experiment, tuned_container(experiment, around), kept.point),
-        words if words and MODULE not in words else None,
+        words if words and not {MODULE, SHIPPED} & set(words) else None,
         set_in,
     )
 

@@ -5,7 +5,7 @@ The client runs on an event loop in a thread of its own, so a caller may be with
 
 import asyncio
 import threading
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterator
 from contextlib import AsyncExitStack, contextmanager
 from functools import cache
 from pathlib import Path
@@ -20,7 +20,7 @@ from watcher.kube.access import AbsentKubeconfigError, CredentialsError
 from watcher.kube.access.target import load_target
 from watcher.kube.client import connect
 from watcher.kube.errors import ApiError
-from watcher.kube.resource import EXPERIMENTS, TRIALS, Resource
+from watcher.kube.resource import EXPERIMENTS, PODS, TRIALS, Resource
 from watcher.kube.transport import ANY_JSON
 from watcher.kube.watch import Page
 from watcher.local import background
@@ -31,6 +31,11 @@ T = TypeVar("T")
 PARALLEL_REQUESTS = 8
 FIELD_MANAGER = "trial-watcher-cli"  # not the controller's, so that managedFields shows who made an edit
 _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+METADATA_OF_ONE = _METADATA_ONLY.replace("List", "")
+_ROLES = {"secrets": "trial-watcher-uploader"} | dict.fromkeys(
+    ("pods", "events", "jobs", "persistentvolumeclaims"), "view"
+)
+_FORWARDING = "v4.channel.k8s.io"
 _READ_SECONDS = 70  # the server gives up on a request after 60
 
 
@@ -104,7 +109,7 @@ class Cluster:
     ) -> bytes:
         """`query` has the API's own names, such as labelSelector. Empty values are left out."""
         send = self.client.transport.send
-        with self._explaining_errors(path):
+        with self._explaining_errors(path, method):
             return run(send(method, path, _pairs(query), body, content_type, _READ_SECONDS, accept=accept))
 
     def stream(self, path: str, **query: str | int) -> Iterator[bytes]:
@@ -123,6 +128,23 @@ class Cluster:
             except GeneratorExit:
                 run(reader.aclose())
                 raise
+
+    def forwarded(self, pod: str, port: int) -> Generator[bytes]:
+        """What a program in the pod sends to whoever connects to this port. It ends with the connection."""
+        path = PODS.path(self.namespace, pod, "portforward")
+        with self._explaining_errors(path):
+            socket = run(self.client.transport.websocket(path, [("ports", str(port))], _FORWARDING))
+        try:
+            # A message starts with its channel, where 0 has the data. The first of each only names the port.
+            has_begun = False
+            while isinstance(data := run(socket.receive(_READ_SECONDS)).data, bytes):
+                if data[:1] == b"\0" and data[1:]:
+                    yield from [data[1:]] * has_begun
+                    has_begun = True
+        except TimeoutError:
+            return
+        finally:
+            run(socket.close())
 
     def create(self, resource: Resource, manifest: Json) -> bytes:
         return self.request("POST", resource.path(self.namespace), manifest, fieldManager=FIELD_MANAGER)
@@ -178,11 +200,11 @@ class Cluster:
         return [each["metadata"] for each in found]
 
     @contextmanager
-    def _explaining_errors(self, path: str) -> Iterator[None]:
+    def _explaining_errors(self, path: str, method: str = "GET") -> Iterator[None]:
         try:
             yield
         except ApiError as error:
-            raise explained(error, path) if error.code else self._unreachable(error.cause) from None
+            raise explained(error, path, method) if error.code else self._unreachable(error.cause) from None
 
     def _unreachable(self, cause: object) -> ClusterError:
         return ClusterError(
@@ -225,11 +247,13 @@ class LocalConnection(Cluster):
         return ClusterError(f"the local cluster does not answer: {cause}. The next command starts it again.")
 
 
-def explained(error: ApiError, path: str) -> ClusterError:
+def explained(error: ApiError, path: str, method: str = "GET") -> ClusterError:
     if error.code == 401:
         return ClusterError("the cluster does not accept your credentials: log in again", 401)
-    if error.denied_by_rbac:
-        return ClusterError(f"{error.message}. Ask an administrator for that right, or try another -n.", 403)
+    if error.denied_by_rbac or (error.code == 403 and path.endswith("/portforward")):
+        denial = error.message if error.denied_by_rbac else 'you may not use the resource "pods/portforward"'
+        role = f", which the role {role} has" if (role := _role_for(path, method)) else ""
+        return ClusterError(f"{denial}. Ask an administrator for that right{role}, or try another -n.", 403)
     if error.code == 404 and not error.object_is_absent:
         for resource in (TRIALS, EXPERIMENTS):
             if path.startswith(f"/apis/{resource.kind.api_version}/") and f"/{resource.plural}" in path:
@@ -237,6 +261,16 @@ def explained(error: ApiError, path: str) -> ClusterError:
                 return NotServedError(message, 404)
         return NotServedError(f"the cluster does not serve {path}", 404)
     return ClusterError(error.message, error.code)
+
+
+def _role_for(path: str, method: str) -> str:
+    """The role, of ours or of Kubernetes, that allows this request in a namespace. Empty if none is known."""
+    plural, *rest = path.partition("/namespaces/")[2].split("/")[1:] or [""]
+    if plural in (TRIALS.plural, EXPERIMENTS.plural):
+        return "trial-watcher-viewer" if method == "GET" else "trial-watcher-editor"
+    if rest[1:] == ["portforward"]:
+        return "trial-watcher-downloader"
+    return _ROLES.get(plural, "")
 
 
 def _pairs(query: dict[str, str | int]) -> list[tuple[str, str]]:

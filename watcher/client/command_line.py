@@ -19,6 +19,7 @@ _CHOICE_OF_FLAGS = re.compile(rf"\{{[\s,]*--?({_NAME})")  # such as {--amp,}
 _ASSIGNMENT = re.compile(rf"[-+]*({_NAME})=")
 _RUNS_NEXT_WORD = re.compile(r"-[A-Za-z]*c|-e")
 _SCRIPTS = (".py", ".sh")
+_LAUNCHERS = ("torchrun", "deepspeed")
 
 
 class Role(Enum):
@@ -72,6 +73,14 @@ def parse(texts: list[str]) -> list[Word]:
             program = PurePath(text).name if word.flag is None else ""
         words.append(word)
     return words
+
+
+def script_of(words: list[str]) -> str:
+    """The file that the command's interpreter runs, as in `python -u train.py`. Empty if in doubt."""
+    if not (words and (INTERPRETER.fullmatch(PurePath(words[0]).name) or words[0] in _LAUNCHERS)):
+        return ""
+    first = next((word for word in words[1:] if not word.startswith("-") or word in ("-m", "-c")), "")
+    return first if first.endswith(_SCRIPTS) and "$" not in first else ""
 
 
 def values_of(words: list[Word], flag: int) -> list[int]:

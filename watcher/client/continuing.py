@@ -8,15 +8,17 @@ from watcher.api import fields, labels
 from watcher.api.experiment import Experiment
 from watcher.api.model import Json
 from watcher.api.reasons import ExperimentReason as Reason
-from watcher.client import edits
+from watcher.client import edits, shipping
 from watcher.client.cluster import Cluster
 from watcher.client.command_line import words_of
 from watcher.client.errors import InputError
 from watcher.client.jobs import commands_in
 from watcher.client.launches import LocalJob, has_changed_since, launched_spec
 from watcher.client.metric_options import MetricOptions
+from watcher.client.needs import check_needs
 from watcher.client.submission import Say, check_edit
 from watcher.client.tune.options import TuneOptions
+from watcher.client.tune.pods import ClusterOptions
 from watcher.client.validation import search_of
 from watcher.client.wording import counted
 from watcher.experiments.clocks import experiment_clock
@@ -30,6 +32,8 @@ def with_earlier_options(given: TuneOptions, cluster: Cluster, found: Experiment
     """The options, with those of the stored search in place of the ones that are not given."""
     stored = cluster.spec_of(EXPERIMENTS, found.key)
     earlier = _options_of(found, stored)
+    if not given.code and (elsewhere := shipping.code_elsewhere(stored)):
+        raise InputError(f"{found.name} took its code from {elsewhere}: go to that folder, or give --code")
     if cluster.local_directory and (job := LocalJob.of(stored["trialTemplate"].get("trialSpec"))):
         local = job.options(cluster)
         earlier = earlier._replace(image=None, gpus=local.gpus, in_place=local.in_place)
@@ -70,9 +74,12 @@ def go_on(cluster: Cluster, found: Experiment, manifest: Json, options: TuneOpti
         and search_of(found).scheduler.length
     ):
         raise InputError(f"Experiment {found.name} has run its whole schedule: {remedy}")
-    if has_changed_since(cluster, found, options.pickled):
+    function = options.pickled(is_local=cluster.local_directory is not None)
+    check_needs(cluster, stored | spec, say)
+    if has_changed_since(cluster, found, function):
         say('The code has changed since. New Trials run it as it is; old ones are marked "earlier code".')
-    with launched_spec(cluster, found.name, stored | spec, stored, function=options.pickled) as launched:
+    with launched_spec(cluster, found.name, stored | spec, stored, function=function) as launched:
+        shipping.ship(found.name, launched, say, function, stored).store(cluster, found)
         spec["trialTemplate"] = launched["trialTemplate"]
         outcome = edits.apply(cluster, found, lambda latest: _with_more_budget(latest, spec))
     assert isinstance(outcome.found, Experiment)
@@ -130,6 +137,7 @@ def _options_of(found: Experiment, stored: Json) -> TuneOptions:
         cpus=str(requests.get("cpu", "")),
         memory=str(requests.get("memory", "")),
         queue=job_labels.get(labels.KUEUE_QUEUE),
+        **ClusterOptions.of(job)._asdict(),
     )
 
 

@@ -5,27 +5,26 @@ import os
 import re
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, chdir, contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
 from watcher.api import fields, labels
 from watcher.api.collectors import files_of
 from watcher.api.experiment import DEFAULT_PARALLEL_TRIALS, Experiment
-from watcher.api.model import Json, decode
+from watcher.api.model import Json
 from watcher.api.objective import MetricsCollector
 from watcher.api.text import quoted
-from watcher.client import edits
+from watcher.client import edits, shipping
 from watcher.client.cluster import Cluster
-from watcher.client.command_line import INTERPRETER, unescape, words_of
+from watcher.client.command_line import script_of, unescape, words_of
 from watcher.client.errors import ClientError, InputError
 from watcher.client.jobs import annotations_of, local_options_of, set_variable, variable_of
 from watcher.client.lookup import trials_of
 from watcher.client.tune.files import check_setting, settings_of
-from watcher.experiments.template.placeholders import OPENING
 from watcher.function import MODULE
 from watcher.kube.resource import EXPERIMENTS
 from watcher.local import disk, versions
@@ -180,25 +179,32 @@ def launched_spec(
 
 def has_changed_since(cluster: Cluster, experiment: Experiment, function: bytes = b"") -> bool:
     """True if the search runs a snapshot, and the project's code is no longer the same."""
-    template, code = experiment.spec.trial_template, experiment.workspace.code
-    job = (
-        LocalJob.of(decode(template.trial_spec, Any))
-        if cluster.local_directory and template and code
-        else None
-    )
+    if not (code := experiment.workspace.code):
+        return False
+    spec = cluster.spec_of(EXPERIMENTS, experiment.key)
+    if not cluster.local_directory:
+        return shipping.has_changed(spec, function)
+    job = LocalJob.of(spec["trialTemplate"].get("trialSpec"))
     found = job and job.launch(cluster)
     return bool(found and Path(found.project).is_dir() and creation.current_code(found, function) != code)
 
 
-def retry(cluster: Cluster, experiment: Experiment) -> edits.Outcome:
-    """Retries the failed Trials. A local search gets a new launch: people retry after mending the script."""
+def retry(cluster: Cluster, experiment: Experiment, say: Callable[[str], None]) -> edits.Outcome:
+    """Retries the failed Trials, with a new snapshot: people retry after mending the script."""
 
     def decide(latest: Experiment) -> edits.Edit:
         edit = edits.retry_failed(latest, trials_of(cluster, latest))
-        if not (edit.fields and cluster.local_directory):
+        if not edit.fields:
             return edit
-        template = cluster.spec_of(EXPERIMENTS, latest.key)["trialTemplate"]
-        if (job := LocalJob.of(template.get("trialSpec", {}))) is None:
+        spec = cluster.spec_of(EXPERIMENTS, latest.key)
+        template = spec["trialTemplate"]
+        if shipping.can_ship_again(spec):
+            shipping.ship(latest.name, spec, say, stored=copy.deepcopy(spec)).store(cluster, latest)
+            summary = f"{edit.summary} From now on, Trials run the code as it is now."
+            return edits.Edit(summary, edit.fields | {"trialTemplate": template})
+        if elsewhere := shipping.code_elsewhere(spec):
+            say(f"The Trials run the code that they ran before. To send it anew, retry in {elsewhere}.")
+        if not (job := cluster.local_directory and LocalJob.of(template.get("trialSpec", {}))):
             return edit
         made = stack.enter_context(
             job.launched(cluster, job.options(cluster), latest.name, latest.spec.parallel_trial_count)
@@ -238,8 +244,7 @@ def _check_command(words: list[str]) -> None:
     """Raises InputError if the command cannot start on this machine, since every Trial would then fail."""
     program = words[0]
     if shutil.which(program):
-        script = words[1] if words[1:] and INTERPRETER.fullmatch(Path(program).name) else ""
-        if script.endswith((".py", ".sh")) and OPENING not in script and not Path(script).exists():
+        if (script := script_of(words)) and not Path(script).exists():
             raise InputError(f"there is no file {quoted(script)} in {Path.cwd()}")
         return
     if Path(program).is_file():

@@ -3,7 +3,6 @@
 import re
 import shlex
 from collections.abc import Callable
-from pathlib import Path
 
 from watcher.api.model import Json
 from watcher.api.text import finite, quoted
@@ -15,7 +14,7 @@ from watcher.client.tune.parameters import value_for
 from watcher.experiments.template.placeholders import OPENING, Placeholder, placeholders_in
 from watcher.workspace.config_files import Setting, keys_in
 
-SnapshotOf = Callable[[str], Path | None]  # finds a file of the project as the Trials see it
+SnapshotOf = Callable[[str], bytes | None]  # reads a file of the project as the Trials see it
 
 _PASSES_ITS_ARGUMENTS = re.compile(r"\$\{?[@*]")
 
@@ -56,7 +55,7 @@ def _is_alike(word: Word, name: str) -> bool:
 def _file_with(key: str, container: Json, snapshot_of: SnapshotOf) -> str:
     """A file of `--set-in` that has the key, or the empty text."""
     files = ((each.file, snapshot_of(each.file)) for each in settings_of(container))
-    return next((file for file, path in files if path and key in keys_in(file, path.read_bytes())), "")
+    return next((file for file, content in files if content and key in keys_in(file, content)), "")
 
 
 def _replace(

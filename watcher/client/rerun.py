@@ -19,6 +19,7 @@ from watcher.api.model import Json
 from watcher.api.text import quoted
 from watcher.api.trial import Trial
 from watcher.api.view import view_of
+from watcher.client import shipping
 from watcher.client.best import best_in
 from watcher.client.cluster import Cluster
 from watcher.client.command_line import Role, escape, parse, unescape, words_of
@@ -101,7 +102,9 @@ def _find_or_create(
     stored = cluster.spec_of(EXPERIMENTS, original.key)
     around = Discovery(cluster).surroundings
     local = LocalJob.of(stored["trialTemplate"].get("trialSpec")) if cluster.local_directory else None
-    spec = rerun_spec(original, stored, point, settings, around, partial(_snapshot_of, cluster, local))
+    spec = rerun_spec(
+        original, stored, point, settings, around, partial(_snapshot_of, cluster, local, stored)
+    )
     attempt = 0
     while True:
         attempt += 1
@@ -126,12 +129,13 @@ def _find_or_create(
                 job.keep_in(options.runs, name)
             else:
                 stack.enter_context(job.launched(cluster, options, name, spec["parallelTrialCount"]))
-        return read_experiment(cluster.create(EXPERIMENTS, manifest)), True
+        return shipping.copy_for(cluster, name, spec).create_with(cluster, manifest), True
 
 
-def _snapshot_of(cluster: Cluster, job: LocalJob | None, file: str) -> Path | None:
-    found = job.launch(cluster) if job else None
-    return found.snapshot_of(Path(found.options.directory, file)) if found else None
+def _snapshot_of(cluster: Cluster, job: LocalJob | None, spec: Json, file: str) -> bytes | None:
+    if found := job and job.launch(cluster):
+        return found.snapshot_of(Path(found.options.directory, file)).read_bytes()
+    return shipping.shipped_file(cluster, spec, file)
 
 
 def _is_complete(rerun: Experiment, trials: list[Trial]) -> bool:

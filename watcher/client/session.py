@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
@@ -76,7 +76,9 @@ class Session:
 
     def draft(self, name: str, command: list[str], options: TuneOptions, *, is_dry_run: bool = False) -> Json:
         """The Experiment that `tune` would create."""
+        from watcher.client.needs import site_of
         from watcher.client.tune.experiment import draft
+        from watcher.client.tune.pods import Site
         from watcher.client.validation import built_in
 
         self._may_guess_local = False
@@ -91,7 +93,11 @@ class Session:
                 if not is_dry_run:
                     raise
                 self._say(f"Warning: the template is judged by the built-in profiles, as {error.message}")
-        return draft(name, command, options, self.where.local, around, self._say)
+        site = None if self.where.local else Site()
+        if site is not None:
+            with suppress(ClusterError):  # creating the Experiment tells of what matters
+                site = site_of(self._cluster)
+        return draft(name, command, options, site, around, self._say)
 
     def tune(self, name: str, command: list[str], options: TuneOptions) -> Study:
         if options.continue_:
@@ -180,6 +186,11 @@ class Session:
         experiment = self._experiment(name)
         return best_of(self._cluster, experiment)
 
+    def download(self, best: Best, target: Path) -> None:
+        from watcher.client.download import download
+
+        download(self._cluster, best.study.experiment, best.trial, target, self._say)
+
     def logs(self, trial: str, *, follow: bool = False, tail: int | None = None) -> Iterator[bytes]:
         from watcher.client import logs, lookup
 
@@ -233,7 +244,7 @@ class Session:
     def retry(self, name: str) -> Outcome:
         from watcher.client import launches
 
-        return launches.retry(self._cluster, self._experiment(name))
+        return launches.retry(self._cluster, self._experiment(name), self._say)
 
     def delete(self, name: str, confirm: Callable[[str], None]) -> str:
         """Returns what was deleted, in words. `confirm` is told of folders first, and may raise."""

@@ -3,15 +3,17 @@
 from collections.abc import Callable, Generator
 from contextlib import closing
 
-from watcher.api.experiment import Experiment, read_experiment
+from watcher.api import labels
+from watcher.api.experiment import Experiment
 from watcher.api.model import Json
 from watcher.api.text import did_you_mean, quoted
 from watcher.api.trial import point_of
-from watcher.client import edits, lookup
+from watcher.client import edits, lookup, shipping
 from watcher.client.cluster import Cluster
 from watcher.client.discovery import Discovery
 from watcher.client.errors import ClientError, ClusterError, InputError, NameTakenError
 from watcher.client.launches import KEEPS_ITS_CODE, has_changed_since, launched_spec
+from watcher.client.needs import check_needs
 from watcher.client.status.following import follow
 from watcher.client.study import Study
 from watcher.client.tune.options import TuneOptions
@@ -46,17 +48,27 @@ def create(cluster: Cluster, manifest: Json, say: Say, options: TuneOptions | No
     if exists and not (options and options.replace):
         raise NameTakenError(f"Experiment {name} exists")
     _check_warm_start(cluster, manifest["spec"], say)
-    with launched_spec(cluster, name, manifest["spec"], function=options.pickled if options else b"") as spec:
-        if exists:  # its Trials go a moment later
-            cluster.request("DELETE", EXPERIMENTS.path(cluster.namespace, name))
+    is_local = cluster.local_directory is not None
+    function = options.pickled(is_local) if options else b""
+    if not options:
+        _check_code_is_here(manifest["spec"])
+    check_needs(cluster, manifest["spec"], say)
+    with launched_spec(cluster, name, manifest["spec"], function=function) as spec:
+        shipment = shipping.ship(name, spec, say, function)
         try:
-            return read_experiment(cluster.create(EXPERIMENTS, manifest | {"spec": spec}))
+            shipment.check(cluster)
+            if exists:  # its Trials go a moment later
+                cluster.request("DELETE", EXPERIMENTS.path(cluster.namespace, name))
+            created = shipment.create_with(cluster, manifest | {"spec": spec})
         except ClusterError as error:
             if type(error) is not ClusterError or not error.is_not_found:
                 raise
             raise ClusterError(
                 f"{error.message}: create that namespace, or name another", error.code
             ) from None
+    if options and not (is_local or options.outputs):
+        say("The Trials' files, and so their models, go with their pods. To keep them, add --outputs CLAIM.")
+    return created
 
 
 def apply(cluster: Cluster, manifest: Json, say: Say) -> Experiment:
@@ -71,6 +83,12 @@ def apply(cluster: Cluster, manifest: Json, say: Say) -> Experiment:
         cluster, found, manifest["spec"], "give it another name, and name this one in spec.warmStart", say
     )
     with launched_spec(cluster, found.name, manifest["spec"], stored, keeps_code=True) as spec:
+        if shipping.has_same_job(spec, stored):
+            spec["trialTemplate"]["trialSpec"] = stored["trialTemplate"]["trialSpec"]
+        else:
+            _check_code_is_here(spec)
+            check_needs(cluster, spec, say)
+            shipping.ship(found.name, spec, say, stored=stored).store(cluster, found)
         if spec["trialTemplate"] == stored.get("trialTemplate") and has_changed_since(cluster, found):
             say(KEEPS_ITS_CODE)
         metadata = {key: manifest["metadata"].get(key) or {} for key in ("labels", "annotations")}
@@ -104,6 +122,14 @@ def check_edit(cluster: Cluster, experiment: Experiment, spec: Json, remedy: str
     else:
         why, remedy = "has other parameters or conditions", "choose another name"
     raise InputError(f"Experiment {experiment.name} {why}. Its ranges may only get wider: else {remedy}")
+
+
+def _check_code_is_here(spec: Json) -> None:
+    if elsewhere := shipping.code_elsewhere(spec):
+        raise InputError(
+            f"the file takes its code from {elsewhere}: apply it in that folder, or correct the annotation "
+            f"{labels.CLUSTER_OPTIONS}"
+        )
 
 
 def _check_warm_start(cluster: Cluster, spec: Json, say: Say) -> None:

@@ -31,15 +31,17 @@ def choose_container(names: Sequence[str], required: str, usual: str, default: s
 
 def primary_containers(job: Json, profile: Profile, required: str) -> list[PrimaryContainer]:
     """The primary container of each of the job's pod templates that has one."""
-    found = []
-    for role, pod in pod_templates(job, profile):
-        containers = containers_of(pod)
-        names = [str(container.get("name", "")) for container in containers]
-        annotations = next(fields.find_all(pod, "metadata.annotations"), None)
-        default = annotations.get(DEFAULT_CONTAINER) if isinstance(annotations, dict) else None
-        if name := choose_container(names, required, profile.primary_container, str(default or "")):
-            found.append(PrimaryContainer(role, pod, containers[names.index(name)]))
-    return found
+    found = ((role, pod, primary_of(pod, profile, required)) for role, pod in pod_templates(job, profile))
+    return [PrimaryContainer(role, pod, container) for role, pod, container in found if container]
+
+
+def primary_of(pod: Json, profile: Profile, required: str) -> Json | None:
+    containers = containers_of(pod)
+    names = [str(container.get("name", "")) for container in containers]
+    annotations = next(fields.find_all(pod, "metadata.annotations"), None)
+    default = annotations.get(DEFAULT_CONTAINER) if isinstance(annotations, dict) else None
+    name = choose_container(names, required, profile.primary_container, str(default or ""))
+    return containers[names.index(name)] if name else None
 
 
 def pod_templates(job: Json, profile: Profile) -> Iterator[tuple[str, Json]]:
@@ -57,6 +59,11 @@ def pod_templates(job: Json, profile: Profile) -> Iterator[tuple[str, Json]]:
         for role, item in items:
             pods = fields.find_all(item, below.removeprefix("."))
             yield from ((str(role).lower(), pod) for pod in pods if isinstance(pod, dict))
+
+
+def pods_in(job: Json) -> list[Json]:
+    """Every pod template in the job, found by its shape. So this also works for a kind with no profile."""
+    return [each for each in fields.mappings_in(job) if any(fields.find_all(each, "spec.containers.*.image"))]
 
 
 def containers_of(pod: Json) -> list[Json]:

@@ -35,6 +35,7 @@ def _segment(name: str) -> str:
 CRDS = Resource(
     KindRef("apiextensions.k8s.io", "v1", "CustomResourceDefinition"), "customresourcedefinitions"
 )
+CLAIMS = Resource(KindRef("", "v1", "PersistentVolumeClaim"), "persistentvolumeclaims")
 CONFIG_MAPS = Resource(KindRef("", "v1", "ConfigMap"), "configmaps")
 DEPLOYMENTS = Resource(KindRef("apps", "v1", "Deployment"), "deployments")
 WEBHOOK_CONFIGURATIONS = tuple(
@@ -43,6 +44,7 @@ WEBHOOK_CONFIGURATIONS = tuple(
 )
 EVENTS = Resource(KindRef("", "v1", "Event"), "events")
 LEASES = Resource(KindRef("coordination.k8s.io", "v1", "Lease"), "leases")
+NAMESPACES = Resource(KindRef("", "v1", "Namespace"), "namespaces")
 PODS = Resource(POD, "pods")
 SECRETS = Resource(KindRef("", "v1", "Secret"), "secrets")
 TRIALS = Resource(TRIAL, "trials")

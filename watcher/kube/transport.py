@@ -128,6 +128,30 @@ class Transport:
         finally:
             response.close()
 
+    async def websocket(self, path: str, query: Query, protocol: str) -> aiohttp.ClientWebSocketResponse:
+        """Connects to a kubelet through the API server, in the session that an earlier request has made."""
+        configuration = self._api.configuration
+
+        async def connect() -> aiohttp.ClientWebSocketResponse:
+            token = configuration.api_key.get("BearerToken")
+            try:
+                socket: aiohttp.ClientWebSocketResponse = await self._api.rest_client.pool_manager.ws_connect(
+                    configuration.host + path,
+                    params=list(query),
+                    protocols=[protocol],
+                    headers={"Authorization": token} if token else {},
+                    server_hostname=configuration.tls_server_name,
+                    proxy=configuration.proxy,
+                    proxy_headers=configuration.proxy_headers,
+                )
+            except aiohttp.WSServerHandshakeError as error:
+                raise error_from("", error.status, "") from None
+            except _NETWORK_ERRORS as error:
+                raise _no_answer(error) from error
+            return socket
+
+        return await self._with_retries(connect)
+
     async def _with_retries(self, send: Callable[[], Awaitable[T]]) -> T:
         """Retries after a 401 or a 429 only.
 

@@ -98,6 +98,12 @@ class Search:
         order = [*own[:2], *list(columns)[len(own) :], *own[2:]]
         return pandas.DataFrame(columns)[order].set_index("name")
 
+    def download(self, dir: str | os.PathLike[str]) -> Path:
+        """Brings the best Trial's files into this new folder, and returns that."""
+        with self._session() as session:
+            session.download(session.best(self.name), target := Path(dir).expanduser())
+        return target
+
     def extend(self, trials: int | None = None, *, trainings: int | None = None) -> None:
         """Gives the search more Trials, or the compute of more full trainings, also after its end."""
         if (trials is None) == (trainings is None) or (trials or trainings or 0) < 1:
@@ -163,7 +169,7 @@ def _trial_of(view: TrialView, study: Study) -> Trial:
         view.result_step,
         {name: float(text) for name, text in view.result_metrics.items()},
         view.seconds_active(time.time()),
-        Path(view.dir) if view.dir else None,
+        Path(view.stored.folder) if view.stored.folder else None,
         view.code != (study.experiment.workspace.code or None),
         (log or view.message) if view.has_failed else None,
     )

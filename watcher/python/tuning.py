@@ -11,7 +11,7 @@ from watcher.api.errors import InvalidSpecError
 from watcher.client.errors import InputError, NameTakenError
 from watcher.client.metric_options import MetricOptions
 from watcher.client.session import Session, Where
-from watcher.client.tune.function import COMMAND, Choices, Function, text_of
+from watcher.client.tune.function import COMMAND, COMMAND_IN_IMAGE, Choices, Function, text_of
 from watcher.client.tune.options import TuneOptions
 from watcher.config.loading import parse_duration
 from watcher.python.display import say
@@ -46,7 +46,7 @@ def tune(
     no_early_stopping: bool = False,
     baseline: Mapping[str, Any] | None = None,
     continue_: bool = False,
-    warm_start: Names = (),
+    warm_start: AnyPath | Sequence[AnyPath] = (),
     replace: bool = False,
     set_in: Mapping[str, Mapping[str, str]] | None = None,
     only_if: Mapping[str, Mapping[str, Sequence[Any]]] | None = None,
@@ -59,6 +59,11 @@ def tune(
     share: AnyPath | Sequence[AnyPath] = (),
     in_place: bool = False,
     image: str | None = None,
+    code: AnyPath | None = None,
+    outputs: str | None = None,
+    volume: Names = (),
+    secret: Names = (),
+    env: Mapping[str, Any] | None = None,
     cpus: str | float | None = None,
     memory: str | None = None,
     queue: str | None = None,
@@ -78,13 +83,17 @@ def tune(
     for keyword, given in {
         "space": space,
         "baseline": baseline,
+        "env": env,
         "algorithm_setting": algorithm_setting,
     }.items():
         if not isinstance(given or {}, Mapping):
             raise InputError(f"{keyword} must be a dict")
     function, spell = None, text_of if callable(target) else str
     if callable(target):
-        function, command = Function.of(target, space or {}, only_if or ()), COMMAND
+        function, command = (
+            Function.of(target, space or {}, only_if or ()),
+            COMMAND if local else COMMAND_IN_IMAGE,
+        )
     elif space or isinstance(target, str) or not isinstance(target, Iterable):
         raise InputError('give a function and its space, or a list such as ["python", "train.py", "{1..9}"]')
     else:
@@ -114,6 +123,11 @@ def tune(
         warm_start=_texts(warm_start),
         template=_text(template),
         image=image,
+        code=_text(code),
+        outputs=outputs,
+        volume=_texts(volume),
+        secret=_texts(secret),
+        env=tuple(f"{key}={value}" for key, value in (env or {}).items()),
         gpus=gpus,
         cpus=_text(cpus),
         memory=memory,

@@ -13,7 +13,7 @@ from watcher.api.conditions import Obstacle
 from watcher.api.experiment import INTERNAL_VERSION, Experiment, Internal, OptimalTrial
 from watcher.api.naming import Names
 from watcher.api.trial import Trial
-from watcher.api.view import EndOrder, Point, TrialView, best_grade, is_comparable, view_of
+from watcher.api.view import EndOrder, Point, TrialView, best_grade, given_trials, is_comparable, view_of
 from watcher.diagnosis.findings import Period
 from watcher.search.definition import Search
 from watcher.search.edits import conflict_with, stored_space
@@ -63,7 +63,7 @@ class History:
         self.names = Names(experiment.name, experiment.origin)
         self.downtime: tuple[Period, ...] = ()  # which a running Trial's status may not show yet
         self._uid = experiment.uid
-        trials = list(trials)
+        trials = [*trials, *given_trials(experiment)]
         self._grade = best_grade(filter(self._is_own, trials))
         # True once the best data set has changed, and with it which results count.
         self.is_outdated = False

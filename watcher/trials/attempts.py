@@ -1,7 +1,6 @@
 """How an attempt starts and ends, for one job and for a pod group alike."""
 
 from watcher.api import labels, limits
-from watcher.api.collectors import uses_relay
 from watcher.api.conditions import Obstacle
 from watcher.api.meta import POD
 from watcher.api.packing import pack
@@ -23,7 +22,7 @@ from watcher.trials.actions import (
 )
 from watcher.trials.cleanup import read_pods, release_group
 from watcher.trials.facts import Facts
-from watcher.trials.manifest import held_back_ttl, may_delete_failed_pods, template_text
+from watcher.trials.manifest import held_back_ttl, may_delete_failed_pods, needs_own_image, template_text
 from watcher.trials.status import Draft
 from watcher.trials.suspension import BY_THE_TRIAL
 from watcher.trials.validation import check_trial
@@ -32,7 +31,7 @@ _LONGEST_RETRY_PAUSE = 300
 _FREE_REASONS = (Reason.RESTORED, Reason.EVICTED, Reason.INTERRUPTED, Reason.MISSED_DEFAULTS)
 _NO_RELAY_IMAGE = Obstacle(
     Reason.JOB_NOT_CREATED,
-    "The collector needs a sidecar, whose image the controller does not know: start it with --relay-image.",
+    "The job needs a container of ours, whose image is not known: start the controller with --relay-image.",
 )
 
 
@@ -296,7 +295,7 @@ def wait_if_blocked(draft: Draft, facts: Facts) -> Action | None:
     if obstacle := facts.access.cannot_create or facts.access.cannot_watch:
         discovery_failed = obstacle.reason == Reason.KIND_UNAVAILABLE and facts.access.resource is None
         return draft.waiting(obstacle, Wait(back_off=discovery_failed))
-    if not facts.relay_image and uses_relay(draft.trial.spec.objective, draft.trial.spec.metrics_collector):
+    if not facts.relay_image and needs_own_image(draft.trial):
         return draft.waiting(_NO_RELAY_IMAGE)
     return None
 

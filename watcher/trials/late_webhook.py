@@ -18,7 +18,7 @@ from watcher.kinds.job import Job
 from watcher.trials import attempts
 from watcher.trials.actions import Action, CompareWithDryRun, Wait
 from watcher.trials.facts import Facts
-from watcher.trials.manifest import job_manifest, template_text, with_relay
+from watcher.trials.manifest import job_manifest, template_text, with_helpers
 from watcher.trials.names import fallback_name
 from watcher.trials.status import Draft
 from watcher.trials.waits import is_of_new_kind
@@ -36,7 +36,7 @@ def retry_if_defaults_missing(draft: Draft, facts: Facts, job: Job, wait: Wait) 
     trial, profile = draft.trial, facts.access.profile
     if facts.live.missed_default is None:
         manifest = job_manifest(trial, profile, fallback_name(trial, draft.next_attempt_number))
-        request = CompareWithDryRun(job, with_relay(manifest, trial, profile, facts.relay_image))
+        request = CompareWithDryRun(job, with_helpers(manifest, trial, profile, facts.relay_image))
         if facts.live.refusal_of(request) is None:
             return request
     if missed := facts.live.missed_default:

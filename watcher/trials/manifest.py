@@ -16,7 +16,7 @@ from watcher.api.template import parse_template
 from watcher.api.trial import Trial
 from watcher.kinds.primary import pod_templates
 from watcher.kinds.profiles import Profile
-from watcher.trials import sidecar
+from watcher.trials import folder, sidecar
 from watcher.trials.marking import mark_pods
 from watcher.trials.names import attempt_id
 
@@ -106,6 +106,8 @@ def _manifest(trial: Trial, profile: Profile, name: str, variables: dict[str, st
         if (parent := fields.ensure_map(template, parent_path)) is not None:
             parent.setdefault(field, value)
     mark_pods(template, trial, profile, variables)
+    if trial.workspace.has_mount:
+        folder.add_volumes(template, trial)
     return template
 
 
@@ -124,9 +126,22 @@ def member_manifest(
     return manifest
 
 
-def with_relay(manifest: Json, trial: Trial, profile: Profile, image: str) -> Json:
-    """Adds, in place, the sidecar that the Trial's collector needs, if it needs one."""
+def needs_own_image(trial: Trial) -> bool:
+    spec, workspace = trial.spec, trial.workspace
+    return (
+        workspace.has_mount or workspace.names_own_image or uses_relay(spec.objective, spec.metrics_collector)
+    )
+
+
+def with_helpers(manifest: Json, trial: Trial, profile: Profile, image: str) -> Json:
+    """Adds, in place, all that runs our own image: what prepares the Trial's folder, and the relay."""
     spec = trial.spec
+    if trial.workspace.has_mount:
+        secrets = template_of(trial)["metadata"]["annotations"].get(labels.CODE_SECRETS, "").split()
+        folder.add_preparer(manifest, trial, secrets, image)
+    for holder in fields.mappings_in(manifest) if trial.workspace.names_own_image else ():
+        if holder.get("image") == labels.OWN_IMAGE:
+            holder["image"] = image
     if spec.objective and uses_relay(spec.objective, spec.metrics_collector):
         primary = sidecar.Primary(spec.primary_container_name, spec.primary_pod_labels)
         profile = profile.for_manifest(manifest)

@@ -17,7 +17,7 @@ from watcher.kinds.job import Job
 from watcher.trials import attempts, evictions, suspension, waits
 from watcher.trials.actions import Action, CreateJobs, ReadJobs
 from watcher.trials.facts import Facts
-from watcher.trials.manifest import member_manifest, template_of, template_text, with_relay
+from watcher.trials.manifest import member_manifest, template_of, template_text, with_helpers
 from watcher.trials.names import group_name, is_member_name, member_name
 from watcher.trials.outcome import Judge
 from watcher.trials.single_job import restore_label
@@ -92,7 +92,7 @@ def _create(draft: Draft, facts: Facts, group: str, size: int, names: dict[int, 
         member_manifest(trial, profile, group, size, index, name, for_kueue)
         for index, name in islice(names.items(), count)
     )
-    return CreateJobs(tuple(with_relay(pod, trial, profile, facts.relay_image) for pod in pods))
+    return CreateJobs(tuple(with_helpers(pod, trial, profile, facts.relay_image) for pod in pods))
 
 
 def _is_for_kueue(facts: Facts, group: str) -> bool:

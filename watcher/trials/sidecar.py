@@ -51,7 +51,7 @@ def check_relay(
         raise InvalidSpecError(
             f"{path}.source.fileSystemPath.path",
             f": {quoted(files.path)} is relative, and the job has no Trial's"
-            " folder; give the absolute path, or start the search with `tune --local` or `apply --local`",
+            " folder; give the absolute path, or start the search with `tune --code` or with --local",
         )
     for pod, _ in _push_hosts(job, profile, primary) if kind == PUSH else hosts:
         if any(container.get("name") == RELAY_CONTAINER for container in containers_of(pod)):
@@ -94,6 +94,9 @@ def _add_file_reader(pod: Json, container: Json, files: Files, objective: Object
     if files.in_trial_folder:
         relay["env"] += _folder_variables(container)
         relay["args"][0] = relay["args"][0].replace("=", f"=$({labels.DIR_VARIABLE})/", 1)
+        for mount in fields.find_all(container, "volumeMounts.*"):
+            if _is_mounted_at(mount, str(relay["env"][-1].get("value"))):
+                relay["volumeMounts"] = [mount | {"readOnly": True}]
         return
 
     mounts = fields.find_all(container, "volumeMounts.*")
@@ -135,17 +138,22 @@ def _add_receiver(pod: Json, container: Json, objective: Objective, image: str) 
     }
 
 
-def _insert_relay(pod: Json, container: Json, image: str, arguments: list[str]) -> Json:
-    """Adds and returns the relay's container. It has `container`'s user, and keeps the pod's QoS class."""
-    relay = {
-        "name": RELAY_CONTAINER,
+def helper_container(pod: Json, container: Json, name: str, image: str, command: list[str]) -> Json:
+    """A container of ours for the job's pod. It has `container`'s user, and keeps the pod's QoS class."""
+    return {
+        "name": name,
         "image": image,
-        "restartPolicy": "Always",
-        "command": ["python3", "-m", "watcher.relay"],
-        "args": [argument.replace("$", "$$") for argument in arguments],  # or the kubelet expands $(NAME)
+        "command": command,
         "securityContext": _security_context(pod, container),
         "resources": {"requests": _LIMITS if _is_guaranteed(container) else _REQUESTS, "limits": _LIMITS},
     }
+
+
+def _insert_relay(pod: Json, container: Json, image: str, arguments: list[str]) -> Json:
+    """Adds and returns the relay's container."""
+    relay = helper_container(pod, container, RELAY_CONTAINER, image, ["python3", "-m", "watcher.relay"])
+    relay["restartPolicy"] = "Always"
+    relay["args"] = [argument.replace("$", "$$") for argument in arguments]  # or the kubelet expands $(NAME)
     # First, so that it is stopped last and also serves a primary that is an init container.
     fields.extend(pod["spec"], "initContainers", relay, first=True)
     return relay
@@ -156,7 +164,7 @@ def _metric_options(objective: Objective) -> list[str]:
 
 
 def _security_context(pod: Json, container: Json) -> Json:
-    """The relay's securityContext, which is admitted wherever the job's own container is.
+    """A helper's securityContext, which is admitted wherever the job's own container is.
 
     It runs as the job's user where the template states one, so that it can read even private files.
     It has a seccomp profile only if the job has one: OpenShift's `anyuid` refuses a pod that sets any.

@@ -10,7 +10,7 @@ from watcher.kinds.job import Job
 from watcher.trials import attempts, evictions, late_webhook, suspension, waits
 from watcher.trials.actions import Action, CreateJobs, PatchJob, ReadJobs, Wait
 from watcher.trials.facts import Facts
-from watcher.trials.manifest import job_manifest, template_of, with_relay
+from watcher.trials.manifest import job_manifest, template_of, with_helpers
 from watcher.trials.names import fallback_name, job_name
 from watcher.trials.outcome import Judge
 from watcher.trials.status import Draft
@@ -85,7 +85,7 @@ def _create(draft: Draft, facts: Facts, names: tuple[str, str]) -> Action:
         if holder := facts.live.jobs.get(name):
             return attempts.name_is_held(draft, holder)
         manifest = job_manifest(trial, profile, name)
-        request = CreateJobs((with_relay(manifest, trial, profile, facts.relay_image),))
+        request = CreateJobs((with_helpers(manifest, trial, profile, facts.relay_image),))
         refusal = facts.live.refusal_of(request)
         if refusal is None or "metadata.name: Invalid value" not in refusal.message:
             break

@@ -8,5 +8,9 @@
     launcher   the process that sets such a view up, runs the script, and ends all that the script has started
     gpus       which GPUs the machine has
 
-docs/local.md describes the result as users see it.
+    selection  for a cluster: which files of the project go there
+    archive    their form on the way, and that of a Trial's files on the way back
+    in_pod     the program that unpacks the one, and sends the other
+
+docs/local.md and docs/cluster.md describe the result as users see it.
 """

@@ -1,6 +1,5 @@
 """Makes a launch from the current process: its environment, its project, and the best view of that."""
 
-import glob
 import json
 import os
 import re
@@ -81,7 +80,9 @@ def create(
         _check_databases(launch)
     launch.save()
     return Created(
-        launch, snapshot.digest(launch.code, contents, code_in(function)), snapshot.git_commit(project)
+        launch,
+        snapshot.digest(launch.code, contents.small_files, code_in(function)),
+        snapshot.git_commit(project),
     )
 
 
@@ -89,7 +90,7 @@ def current_code(launch: Launch, function: bytes = b"") -> str:
     """The hash that a snapshot of the launch's project would have now."""
     project = Path(launch.project)
     contents = snapshot.survey(project, Path(launch.options.directory), _skipped(launch, project))
-    return snapshot.digest(project, contents, code_in(function or launch.function))
+    return snapshot.digest(project, contents.small_files, code_in(function or launch.function))
 
 
 def devices_for(gpus: float) -> dict[str, str]:
@@ -108,8 +109,7 @@ def make_search_folder(path: Path) -> None:
 
 
 def _old_metrics(options: Options) -> list[str]:
-    pattern = "*".join(map(glob.escape, options.metrics.split("*")))
-    found = glob.glob(pattern, root_dir=options.directory, recursive=True)  # noqa: PTH207
+    found = snapshot.matching(Path(options.directory), options.metrics)
     paths = (Path(options.directory, each) for each in found)
     return [
         str(each)

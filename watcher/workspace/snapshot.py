@@ -1,10 +1,11 @@
 """Copies a project's code, configs and other small files. Data stays where it is, and is not even listed."""
 
+import glob
 import hashlib
 import os
 import shutil
 import subprocess
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -87,10 +88,10 @@ def copy(project: Path, contents: Contents, target: Path) -> None:
             shutil.copy2(project / name, target / name, follow_symlinks=False)
 
 
-def digest(root: Path, contents: Contents, function: bytes = b"") -> str:
-    """A hash of the code, the configs and the programs among the small files under `root`."""
+def digest(root: Path, names: Iterable[str], function: bytes = b"") -> str:
+    """A hash of the code, the configs and the programs among these files under `root`."""
     total = hashlib.sha256(function)
-    for name in contents.small_files:
+    for name in names:
         if name.endswith(_SOURCE + _CONFIG) or os.access(root / name, os.X_OK):
             with suppress(OSError):
                 data = b"" if (root / name).is_symlink() else (root / name).read_bytes()
@@ -105,6 +106,17 @@ def mentions(root: Path, contents: Contents, word: bytes) -> bool:
             if name.endswith(_SOURCE + _CONFIG) and word in (root / name).read_bytes().lower():
                 return True
     return False
+
+
+def matching(folder: Path, pattern: str) -> list[str]:
+    """The paths in the folder that match. Only `*` and `**` are wildcards."""
+    escaped = "*".join(map(glob.escape, pattern.split("*")))
+    return glob.glob(escaped, root_dir=folder, recursive=True)  # noqa: PTH207
+
+
+def holds_no_code(folder: Path) -> bool:
+    """True for a virtual environment, for compiled modules, and for the folders of Trials."""
+    return _is_environment(folder) or _is_left_out(folder)
 
 
 def _size_of(path: Path) -> int | None:
@@ -146,7 +158,7 @@ class _Survey:
         subfolders, names = [], []
         for entry in entries:
             is_folder = entry.is_dir(follow_symlinks=False)
-            if is_folder and folder / entry.name not in self._needed and _is_left_out(entry):
+            if is_folder and folder / entry.name not in self._needed and _is_left_out(folder / entry.name):
                 continue
             names.append(entry.name)
             if is_folder:
@@ -175,8 +187,7 @@ class _Survey:
     def _add(self, found: _Found, subfolder: Path, allowance: int) -> None:
         if subfolder in self._shared or subfolder.name == ".git":
             return
-        is_environment = any(os.path.lexists(subfolder / sign) for sign in _ENVIRONMENT_SIGNS)
-        if is_environment and subfolder not in self._needed:
+        if _is_environment(subfolder) and subfolder not in self._needed:
             found.environments.append(os.path.relpath(subfolder, self._project))
             return
         with suppress(OSError):  # it stays in place, like data
@@ -189,6 +200,9 @@ class _Survey:
             found.other_entries += below.other_entries if below.listing else allowance // 10
 
 
-def _is_left_out(folder: os.DirEntry[str]) -> bool:
-    """True for compiled modules, and for the folders of other Trials."""
-    return folder.name in ("__pycache__", DEFAULT_RUNS) or os.path.lexists(f"{folder.path}/{WORK}")
+def _is_environment(folder: Path) -> bool:
+    return any(os.path.lexists(folder / sign) for sign in _ENVIRONMENT_SIGNS)
+
+
+def _is_left_out(folder: Path) -> bool:
+    return folder.name in ("__pycache__", DEFAULT_RUNS) or os.path.lexists(folder / WORK)

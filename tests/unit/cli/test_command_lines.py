@@ -20,6 +20,7 @@ from watcher.client.metric_options import MetricOptions
 from watcher.client.rerun import read_settings, rerun_spec
 from watcher.client.tune.experiment import draft
 from watcher.client.tune.options import TuneOptions
+from watcher.client.tune.pods import Site
 from watcher.client.validation import built_in, validate
 
 AROUND = built_in()
@@ -31,7 +32,7 @@ class Search:
     def __init__(self, command, **options):
         words = shlex.split(command) if isinstance(command, str) else command
         given = TuneOptions(MetricOptions(maximize=("a",)), image="i", **options)
-        self._use(draft("e", words, given, False, AROUND, lambda _: None)["spec"])
+        self._use(draft("e", words, given, Site(), AROUND, lambda _: None)["spec"])
 
     def _use(self, spec):
         self.spec = spec

@@ -6,7 +6,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from watcher.api import limits
+from watcher.api import fields, limits
 from watcher.api.collectors import FILE, STEPS
 from watcher.api.errors import Code, Problem
 from watcher.api.experiment import DEFAULT_PARALLEL_TRIALS
@@ -21,13 +21,16 @@ from watcher.client.tune import files
 from watcher.client.tune.job import job_for
 from watcher.client.tune.options import TuneOptions, trials_that_fit
 from watcher.client.tune.parameters import Parameters, describe, expanded_by_shell, value_for
+from watcher.client.tune.pods import Site
 from watcher.client.tune.ranges import SYNTAX, split_at_commas
+from watcher.client.tune.warm_start import warm_start_for
 from watcher.client.validation import validate
 from watcher.experiments.spec.prepare import Surroundings
 from watcher.experiments.template.placeholders import OPENING
 from watcher.function import STEPS_FILE
 from watcher.search.registry import ALGORITHMS
 from watcher.search.schedulers import Scheduler
+from watcher.trials.folder import PATH as FOLDER_PATH
 from watcher.workspace.launch import Options
 
 DEFAULT_TRAININGS = 20
@@ -46,16 +49,20 @@ def draft(
     name: str,
     command: list[str],
     options: TuneOptions,
-    is_local: bool,
+    site: Site | None,
     around: Surroundings,
     say: Callable[[str], None],
 ) -> Json:
-    """The validated Experiment. It lists the parameters and the warnings through `say`. Raises InputError."""
+    """The validated Experiment, for that site or with None for this machine. Raises InputError.
+
+    It lists the parameters and the warnings through `say`.
+    """
     if not DNS_LABEL.fullmatch(name):
         raise InputError(f"the name {quoted(name)} must be up to 63 lower-case letters, digits and hyphens")
     parameters = Parameters([child for child, _ in options.only_if])
-    local = options.for_this_machine() if is_local else None
-    job = job_for(command, options, local, parameters, around)
+    place = options.for_this_machine() if site is None else site
+    local = place if isinstance(place, Options) else None
+    job = job_for(name, command, options, place, parameters, around)
     _check_ranges(parameters, command, job)
     scheduler = found.scheduler if (found := ALGORITHMS.get(options.algorithm or "")) else Scheduler
     trials, trainings = options.trials, options.trainings
@@ -70,6 +77,8 @@ def draft(
     runs_to_end = options.no_early_stopping or scheduler.trains_in_parts
     template = {
         "retainOnFailure": True,  # so that `logs` has the whole log
+        # The same for the winner. A finished job of another kind may hold its GPUs for as long as it exists.
+        "retain": True if options.outputs and not options.template else None,
         "interruptionLimit": limits.INTERRUPTIONS,
         "activeDeadlineSeconds": options.max_trial_time,
         "onDeadline": "Keep" if options.max_trial_time else None,
@@ -77,7 +86,7 @@ def draft(
     }
     spec: Json = {
         "objective": as_json(replace(options.metrics.objective(), goal=options.goal)),
-        "metricsCollectorSpec": as_json(_collector(options, local)),
+        "metricsCollectorSpec": as_json(_collector(options, local, job)),
         "algorithm": _algorithm(options),
         "earlyStopping": None if runs_to_end else {"algorithmName": "auto"},
         "maxTrialCount": trials,
@@ -90,7 +99,7 @@ def draft(
         "parameters": list(parameters.by_name.values()),
         "conditionalParameters": _conditions(options.only_if, parameters),
         "baseline": _baseline(options.baseline, parameters),
-        "warmStart": {"experiments": list(options.warm_start)} if options.warm_start else None,
+        "warmStart": warm_start_for(options.warm_start, options.metrics.objective(), say),
         "trialTemplate": _without_empty(template),
     }
     manifest = {
@@ -109,6 +118,17 @@ def draft(
                 f"The search chooses the baseline's {' and '.join(missing)}. To compare with what you run "
                 f"today, add --baseline {missing[0]}=VALUE."
             )
+    if given := spec["warmStart"].get("results"):
+        assert search is not None
+        if not any(search.sampled_space.contains(each["parameters"]) for each in given):
+            raise InputError(
+                "--warm-start: no earlier result has all of these parameters within these ranges, so it "
+                "would teach nothing. Give the same flags, and ranges that overlap"
+            )
+    if options.outputs and FOLDER_PATH not in (each.get("workingDir") for each in fields.mappings_in(job)):
+        warnings.append(
+            "Only what the script writes into {trial.dir} is kept. With --code, relative paths are too."
+        )
     for parameter in parameters.by_name.values():
         conditions = spec["conditionalParameters"].get(parameter["name"], {}).items()
         only_if = "".join(f", only if {parent} is {' or '.join(values)}" for parent, values in conditions)
@@ -142,7 +162,7 @@ def _check_ranges(parameters: Parameters, command: list[str], job: Json) -> None
         parameters.warnings.append(f"Your shell may have expanded a range to {quoted(expanded)}. {advice}.")
 
 
-def _collector(options: TuneOptions, local: Options | None) -> MetricsCollector | None:
+def _collector(options: TuneOptions, local: Options | None, job: Json) -> MetricsCollector | None:
     if options.function:
         return MetricsCollector(
             Collector(FILE), Source(file_system_path=FileSystemPath(STEPS_FILE, "File", STEPS))
@@ -150,7 +170,7 @@ def _collector(options: TuneOptions, local: Options | None) -> MetricsCollector 
     given, path = options.metrics.collector(), options.metrics_from
     if path is None:
         return given
-    collector, place = files.metrics_file(path, local)
+    collector, place = files.metrics_file(path, local, job)
     source = (given and given.source) or Source()
     if source.filter and place.kind == "Directory":
         raise InputError("--lines and --filter are for text, not for TensorBoard's events: leave them out")
@@ -160,6 +180,8 @@ def _collector(options: TuneOptions, local: Options | None) -> MetricsCollector 
 def _algorithm(options: TuneOptions) -> Json:
     settings = dict(_assignment("--algorithm-setting", each) for each in options.algorithm_setting)
     settings |= {} if options.seed is None else {"random_state": str(options.seed)}
+    if options.outputs and "suggestion_trial_dir" in settings:
+        settings.setdefault("checkpoint_claim", options.outputs)
     listed = [{"name": name, "value": value} for name, value in settings.items()]
     return _without_empty({"algorithmName": options.algorithm or "auto", "algorithmSettings": listed})
 

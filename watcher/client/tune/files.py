@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from itertools import product
 from pathlib import Path
 
-from watcher.api import fields
+from watcher.api import fields, labels
 from watcher.api.collectors import EVENTS, FILE
 from watcher.api.model import Json
 from watcher.api.objective import Collector, FileSystemPath
@@ -15,6 +15,7 @@ from watcher.client.command_line import escape, unescape
 from watcher.client.errors import InputError
 from watcher.client.tune.parameters import Parameters
 from watcher.experiments.template.placeholders import fill_text, placeholders_in
+from watcher.trials.folder import PATH as FOLDER_PATH
 from watcher.workspace import config_files
 from watcher.workspace.config_files import ConfigFileError, Setting
 from watcher.workspace.launch import Options
@@ -79,17 +80,15 @@ def add_setting(container: Json, setting: Setting) -> None:
     fields.extend(container, "env", {"name": f"{config_files.VARIABLE}{len(known) + 1}", "value": value})
 
 
-def metrics_file(given: str, local: Options | None) -> tuple[Collector, FileSystemPath]:
+def metrics_file(given: str, local: Options | None, job: Json) -> tuple[Collector, FileSystemPath]:
     """The collector for `--metrics-from`, by the look of the path."""
     is_local = local is not None
     path = given.removeprefix("{trial.dir}/").replace("{trial.dir}", ".").replace("{trial.name}", "*")
     if is_local and Path(path).is_relative_to(Path.cwd()):
         path = os.path.relpath(path)
-    if not is_local and not path.startswith("/"):
-        raise InputError(
-            "on a cluster, --metrics-from needs an absolute path, in a folder that holds no code"
-        )
-    if is_local and os.path.normpath(path).split("/")[0] in ("", "..", "~"):
+    if not is_local:
+        path = _in_pod(path, given, job)
+    if os.path.normpath(path).split("/")[0] in ("..", "~") or (is_local and path.startswith("/")):
         raise InputError(
             f"--metrics-from {quoted(given)} is outside the current folder, so it is not a Trial's own: let "
             "the script write to a relative path within it"
@@ -108,3 +107,16 @@ def metrics_file(given: str, local: Options | None) -> tuple[Collector, FileSyst
         raise InputError("to read TensorBoard's events, install trial-watcher with the extra `events`")
     folder = posixpath.dirname(path) if "tfevents" in name else path
     return Collector(EVENTS), FileSystemPath(posixpath.normpath(folder), "Directory")
+
+
+def _in_pod(path: str, given: str, job: Json) -> str:
+    """A relative path is one in the Trial's folder, so the job must have that, and work in it or name it."""
+    has_folder = labels.FOLDER_VOLUME in str(job)
+    works_in_it = any(each.get("workingDir") == FOLDER_PATH for each in fields.mappings_in(job))
+    if path.startswith("/"):
+        return path.removeprefix(f"{FOLDER_PATH}/") if has_folder else path
+    if not (has_folder and (works_in_it or given.startswith("{trial.dir}"))):
+        raise InputError(
+            "on a cluster, --metrics-from needs --code, or an absolute path in a folder that holds no code"
+        )
+    return path

@@ -19,9 +19,10 @@ from watcher.api.objective import Objective
 from watcher.api.text import quoted
 from watcher.client.errors import InputError
 from watcher.client.tune.ranges import Range, of_choices, parts_of
-from watcher.function import FILE_VARIABLE, MODULE, value_of
+from watcher.function import FILE_VARIABLE, MODULE, PYTHON, SHIPPED, value_of
 
 COMMAND = [sys.executable, "-m", MODULE]
+COMMAND_IN_IMAGE = ["python3", SHIPPED]
 _LONGEST_NAME = 200
 _STABLE_MARSHAL = 2  # later versions give other bytes for the same code, and the snapshot another hash
 
@@ -50,10 +51,18 @@ class Function(NamedTuple):
         }
         return cls(*_pickled(function, objects), ranges)
 
-    def pickled_for(self, objective: Objective) -> bytes:
-        """The file that `watcher.function` reads."""
-        names = {"metrics": list(objective.metric_names), "step": objective.step_metric_name}
-        return pickle.dumps(self.setting | names) + self.code
+    def pickled_for(self, objective: Objective, *, is_local: bool, code: str | None) -> bytes:
+        """The file that `watcher.function` reads. On a cluster, imports find `code` and the image's own."""
+        more: dict[str, object] = {
+            "metrics": list(objective.metric_names),
+            "step": objective.step_metric_name,
+        }
+        if not is_local:
+            root = Path(code or ".").expanduser().resolve()
+            entries = (Path(each).resolve() for each in (str(root), *filter(_is_of_the_project, sys.path)))
+            path = [str(each.relative_to(root)) for each in entries if each.is_relative_to(root)]
+            more |= {"python": PYTHON, "path": list(dict.fromkeys(path))}
+        return pickle.dumps(self.setting | more) + self.code
 
 
 def text_of(value: Any) -> str:

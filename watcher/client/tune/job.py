@@ -2,6 +2,8 @@
 
 import re
 import shlex
+from contextlib import chdir
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -13,35 +15,35 @@ from watcher.api.model import Json
 from watcher.api.template import kind_of
 from watcher.api.text import quoted
 from watcher.client.check.files import read_file, sources_in
-from watcher.client.command_line import DEFAULT_PORT, words_of
+from watcher.client.command_line import DEFAULT_PORT, escape, script_of, words_of
 from watcher.client.errors import ClientError, InputError
-from watcher.client.jobs import mark_as_local
+from watcher.client.jobs import mark_as_local, set_variable, variable_of
+from watcher.client.tune import pods
 from watcher.client.tune.files import add_setting, read_set_in
 from watcher.client.tune.options import TuneOptions
 from watcher.client.tune.parameters import Parameters
+from watcher.client.tune.ranges import parts_of
 from watcher.config.documents import DocumentError, load_documents
 from watcher.experiments.spec.prepare import Surroundings
 from watcher.experiments.template.placeholders import placeholders_in
+from watcher.function import FILE_VARIABLE, SHIPPED_PICKLE
 from watcher.kinds.primary import primary_containers
 from watcher.kinds.profiles import Profile
+from watcher.trials import folder
 from watcher.workspace.launch import Options
 
 COMMAND_MARKER = "{command}"
 _TRIAL_WORD = re.compile(r"(?<!\$)\{trial\.(\w+)\}")
-_LOCAL_WORDS = {
-    "name": f"$({labels.TRIAL_NAME_VARIABLE})",
-    "dir": f"$({labels.DIR_VARIABLE})",
-    "port": f"$({labels.PORT_VARIABLE})",
-}
-# A pod has its working directory and its ports to itself.
-_CLUSTER_WORDS = _LOCAL_WORDS | {"dir": ".", "port": DEFAULT_PORT}
+_TRIAL_DIR = re.compile(rf"\{{trial\.dir\}}|{labels.DIR_VARIABLE}")
+_VARIABLE_NAME = re.compile(r"[A-Za-z_][-.\w]*", re.ASCII)
 _QUANTITY = re.compile(r"(\d+(\.\d+)?|\.\d+)(m|[kMGT]|[KMGT]i)?")
 
 
 def job_for(
+    search: str,
     command: list[str],
     options: TuneOptions,
-    local: Options | None,
+    place: Options | pods.Site,
     parameters: Parameters,
     around: Surroundings,
 ) -> Json:
@@ -49,6 +51,7 @@ def job_for(
     job = _read_template(options.template) if options.template else _plain_job()
     profile = around.profile_of(kind_of(msgspec.json.encode(job))).for_manifest(job)
     containers = [each.container for each in primary_containers(job, profile, "")]
+    has_folder = isinstance(place, Options) or bool(options.code or options.outputs or options.function)
     _take_ranges(job, parameters)
     words = parameters.in_command(command)
     for name, found in options.function.ranges.items() if options.function else ():
@@ -57,23 +60,89 @@ def job_for(
     if has_marker and not words:
         raise InputError(f"the template has {COMMAND_MARKER}, so give a command after --")
     if has_marker:
-        containers = _replace_markers(job, words, parameters) or containers
+        in_shell = folder.PATH if has_folder and isinstance(place, pods.Site) else "."
+        containers = _replace_markers(job, words, parameters, in_shell) or containers
     elif words:
         _replace_commands(containers, words, profile)
 
     if not containers and any((options.image, options.gpus, options.cpus, options.memory, options.set_in)):
         raise InputError("no container was found in the template: set the image and the resources there")
-    settings = [read_set_in(file, assignment, parameters) for file, assignment in options.set_in]
     for container in containers:
-        _apply_options(container, options, 0 if local else options.gpus or 0)
-        for setting in settings:
-            add_setting(container, setting)
-    if local and containers:
-        mark_as_local(job, containers, local)
-    _fill_in_trial_words(job, _LOCAL_WORDS if local else _CLUSTER_WORDS)
+        _apply_options(container, options, 0 if isinstance(place, Options) else options.gpus or 0)
+    if isinstance(place, Options):
+        _give_variables(containers, options, parameters)
+        if containers:
+            mark_as_local(job, containers, place)
+    else:
+        hosts = pods.hosts_in(job, profile, containers)
+        _give_variables([container for _, container in hosts], options, parameters)
+        _equip_pods(search, job, hosts, options, place)
+    pods.ClusterOptions(options.code, options.outputs, options.env, options.secret, options.volume).record_in(
+        job
+    )
+    # A pod has its ports to itself.
+    port = f"$({labels.PORT_VARIABLE})" if isinstance(place, Options) else DEFAULT_PORT
+    own = f"$({labels.DIR_VARIABLE})" if has_folder else "."
+    _fill_in_trial_words(job, {"name": f"$({labels.TRIAL_NAME_VARIABLE})", "dir": own, "port": port})
     if options.queue and (job_labels := fields.ensure_map(job, "metadata.labels")) is not None:
         job_labels[labels.KUEUE_QUEUE] = options.queue
     return job
+
+
+def _give_variables(containers: list[Json], options: TuneOptions, parameters: Parameters) -> None:
+    """Those of `--env`, and those that carry `--set-in`."""
+    with chdir(Path(options.code or ".").expanduser()):
+        settings = [read_set_in(file, assignment, parameters) for file, assignment in options.set_in]
+    variables = dict(map(_variable_in, options.env))
+    if variables and not containers:
+        raise InputError("no container was found in the template: set the variables there")
+    for container in containers:
+        for setting in settings:
+            add_setting(container, setting)
+        for name, value in variables.items():
+            if entry := variable_of(container, name):
+                container["env"].remove(entry)
+            fields.extend(container, "env", {"name": name, "value": value})
+
+
+def _variable_in(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (equals and _VARIABLE_NAME.fullmatch(name)):
+        raise InputError(f"--env takes NAME=VALUE, and not {quoted(name)}. Give a token through --secret")
+    parts = parts_of(value, is_override=False)
+    if not all(isinstance(part, str) for part in parts):
+        raise InputError(
+            f"--env takes no range. To tune {name}, start the command with: env {shlex.quote(text)}"
+        )
+    return name, escape("".join(map(str, parts)))
+
+
+def _equip_pods(
+    search: str, job: Json, hosts: list[pods.Host], options: TuneOptions, site: pods.Site
+) -> None:
+    inputs = pods.ClusterOptions(outputs=options.outputs, secret=options.secret, volume=options.volume)
+    is_shipped = bool(options.code or options.function)
+    if not hosts and (is_shipped or any(inputs)):
+        raise InputError(
+            f"this {job['kind']} has no pod template to take your code, Secrets or volumes: put the code "
+            "into its image, and set the rest in the template"
+        )
+    if is_shipped or options.outputs:
+        # A command that is told of the folder may need the image's own working directory for its code.
+        works_in_it = is_shipped or not _TRIAL_DIR.search(str(job))
+        pods.give_folder(job, hosts, search, options.outputs, works_in_it=works_in_it)
+        for _, container in hosts:
+            script = script_of(words_of(container))
+            if options.function:
+                set_variable(container, FILE_VARIABLE, f"{folder.PATH}/{SHIPPED_PICKLE}")
+            elif works_in_it and not is_shipped and script and not script.startswith("/"):
+                raise InputError(
+                    f"--outputs runs each Trial in a new folder, where there is no {script}: add --code . to "
+                    "send it there, or give its absolute path in the image"
+                )
+    pods.give_inputs(hosts, inputs)
+    pods.give_shared_memory(hosts)
+    pods.restrict(hosts, site, has_outputs=bool(options.outputs))
 
 
 def _fill_in_trial_words(job: Json, values: dict[str, str]) -> None:
@@ -155,7 +224,7 @@ def _as_word(value: Any) -> str:
     return value
 
 
-def _replace_markers(job: Json, words: list[str], parameters: Parameters) -> list[Json]:
+def _replace_markers(job: Json, words: list[str], parameters: Parameters, trial_dir: str) -> list[Json]:
     """Puts the command wherever the marker stands, and returns the containers that got it."""
     containers = []
     for holder in list(fields.mappings_in(job)):
@@ -163,17 +232,19 @@ def _replace_markers(job: Json, words: list[str], parameters: Parameters) -> lis
             containers.append(holder)
         for key, value in holder.items():
             if isinstance(value, str):
-                holder[key] = _with_shell_text(value, words, parameters)
+                holder[key] = _with_shell_text(value, words, parameters, trial_dir)
             elif isinstance(value, list) and all(isinstance(item, str) for item in value):
                 parts = (
-                    words if item == COMMAND_MARKER else [_with_shell_text(item, words, parameters)]
+                    words
+                    if item == COMMAND_MARKER
+                    else [_with_shell_text(item, words, parameters, trial_dir)]
                     for item in value
                 )
                 holder[key] = [word for part in parts for word in part]
     return containers
 
 
-def _with_shell_text(text: str, words: list[str], parameters: Parameters) -> str:
+def _with_shell_text(text: str, words: list[str], parameters: Parameters, trial_dir: str) -> str:
     """Replaces the marker in a longer text, such as a RayJob's entrypoint, by the quoted command."""
     if COMMAND_MARKER not in text:
         return text
@@ -187,7 +258,7 @@ def _with_shell_text(text: str, words: list[str], parameters: Parameters) -> str
                 "left out: give it one word for each choice, as in '{--amp,--no-amp}' or --flag=RANGE"
             )
     # A word with braces stands in single quotes, which a variable must leave.
-    in_shell = _CLUSTER_WORDS | {"name": f"'\"${labels.TRIAL_NAME_VARIABLE}\"'"}
+    in_shell = {"name": f"'\"${labels.TRIAL_NAME_VARIABLE}\"'", "dir": trial_dir, "port": DEFAULT_PORT}
     command = _TRIAL_WORD.sub(lambda found: _value_of(found[1], in_shell), shlex.join(words))
     return text.replace(COMMAND_MARKER, command)
 

@@ -4,6 +4,7 @@ from fractions import Fraction
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from watcher.api.text import quoted
 from watcher.client.errors import ClientError, InputError
 from watcher.client.metric_options import MetricOptions
 from watcher.workspace.creation import LaunchError, devices_for
@@ -12,6 +13,8 @@ from watcher.workspace.launch import Options
 
 if TYPE_CHECKING:
     from watcher.client.tune.function import Function
+
+_FOR_CLUSTERS = ("image", "cpus", "memory", "queue", "code", "outputs", "secret", "volume")
 
 
 class TuneOptions(NamedTuple):
@@ -38,6 +41,11 @@ class TuneOptions(NamedTuple):
     cpus: str | None = None
     memory: str | None = None
     queue: str | None = None
+    code: str | None = None  # a folder
+    outputs: str | None = None  # a claim
+    env: tuple[str, ...] = ()  # NAME=VALUE
+    secret: tuple[str, ...] = ()
+    volume: tuple[str, ...] = ()  # CLAIM:PATH
     dir: Path | None = None
     share: tuple[Path, ...] = ()
     in_place: bool = False
@@ -45,9 +53,10 @@ class TuneOptions(NamedTuple):
     continue_: bool = False
     function: "Function | None" = None  # from the Python API; the command then only runs it
 
-    @property
-    def pickled(self) -> bytes:
-        return self.function.pickled_for(self.metrics.objective()) if self.function else b""
+    def pickled(self, is_local: bool) -> bytes:
+        if not self.function:
+            return b""
+        return self.function.pickled_for(self.metrics.objective(), is_local=is_local, code=self.code)
 
     def check(self, command: list[str], is_local: bool) -> None:
         """Refuses options that cannot go together."""
@@ -58,8 +67,6 @@ class TuneOptions(NamedTuple):
             raise InputError('result must be "best" or "last"')
         if (self.gpus or 0) < 0:
             raise InputError("gpus must not be negative")
-        if self.function and not is_local:
-            raise InputError("a function runs only on this machine: add local=True, or tune a command")
         if self.function and (self.metrics_from or self.metrics.lines or self.metrics.filters):
             raise InputError(
                 "a function returns or yields its metrics: leave out metrics_from, lines and filter"
@@ -70,13 +77,17 @@ class TuneOptions(NamedTuple):
             raise InputError("give a NAME for the search, and after -- the command to tune")
         if self.gpus and self.gpus % 1 and not (is_local and self.gpus < 1):
             raise InputError("--gpus must be a whole number or, with --local, a share below 1")
-        for_clusters = [f"--{key}" for key in ("image", "cpus", "memory", "queue") if getattr(self, key)]
+        for_clusters = [f"--{key}" for key in _FOR_CLUSTERS if getattr(self, key)]
         if is_local and for_clusters:
             raise InputError(
                 f"--local runs the command as a plain process, so it cannot heed {' or '.join(for_clusters)}"
             )
-        if self.set_in and (self.in_place or not is_local):
-            raise InputError("--set-in needs a folder for each Trial: use --local, without --in-place")
+        if self.set_in and (self.in_place or not (is_local or self.code)):
+            raise InputError(
+                "--set-in needs a folder for each Trial: use --code, or --local without --in-place"
+            )
+        if self.code and not Path(self.code).expanduser().is_dir():
+            raise InputError(f"--code {quoted(self.code)} is no folder: name the one that has your script")
         if self.continue_ and self.replace:
             raise InputError("--continue cannot go with --replace: leave one out")
         if not (is_local or self.image or self.template):

@@ -160,6 +160,9 @@ def _read_warm_start(experiment: Experiment) -> tuple[str, ...]:
         raise InvalidSpecError(
             path, f"has {len(names)} names and the limit is {limits.WARM_START_SOURCES}: list fewer"
         )
+    if given and len(given.results) > limits.WARM_START_RESULTS:
+        words = f"has {len(given.results)} entries and the limit is {limits.WARM_START_RESULTS}: list fewer"
+        raise InvalidSpecError("spec.warmStart.results", words)
     for name in names:
         if name == experiment.name or len(name) > limits.NAME_LENGTH or not DNS_SUBDOMAIN.fullmatch(name):
             raise InvalidSpecError(path, f"has {quoted(name)}: name another Experiment of this namespace")

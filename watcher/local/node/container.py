@@ -4,6 +4,7 @@ import asyncio
 import os
 import secrets
 import signal
+from base64 import b64decode
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from watcher.api.collectors import RELAY_CONTAINER
-from watcher.api.labels import LOCAL_RUNTIME
+from watcher.api.labels import FOLDER_CONTAINER, LOCAL_RUNTIME
 from watcher.api.secrets import secrets_in
 from watcher.kube.errors import ApiError
 from watcher.local.node import environment
@@ -20,7 +21,7 @@ from watcher.local.node.process import Process
 from watcher.local.node.script import explain, in_folder
 from watcher.local.node.seats import Seat
 from watcher.local.node.status import LOST, now
-from watcher.local.node.volumes import with_volumes
+from watcher.local.node.volumes import projected_secrets, with_volumes
 from watcher.local.reaper import Reaper
 from watcher.workspace.launch import LAUNCH_VARIABLE
 from watcher.workspace.launcher import Plan
@@ -110,6 +111,7 @@ class Container:
     async def run(self) -> None:
         """Returns when the container will not run again."""
         try:
+            await self._project_secrets()
             from_secrets = await environment.secret_variables(self._spec, self._sandbox.read_secret)
             inherited = (self._seat.environment if self._seat else {}) | from_secrets
             variables = environment.declared_variables(self._sandbox.pod, self._spec, inherited)
@@ -125,6 +127,17 @@ class Container:
                 return
             await self._back_off(backoff)
             backoff = min(backoff * 2, _LONGEST_BACKOFF)
+
+    async def _project_secrets(self) -> None:
+        """Writes the Secrets of a search's code into their volume. They may come a moment after the pod."""
+        sandbox = self._sandbox
+        for folder, name in projected_secrets(sandbox.pod, self._spec, sandbox.folder / "volumes"):
+            while (data := await sandbox.read_secret(name)) is None and not self._stopping.is_set():
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._stopping.wait(), _FIRST_BACKOFF)
+            folder.mkdir(parents=True, exist_ok=True)
+            for key, value in (data or {}).items():
+                (folder / key).write_bytes(b64decode(value))
 
     async def _back_off(self, seconds: float) -> None:
         ended, earlier_state, earlier_log = self.state, self._last_state, self.previous_log
@@ -171,7 +184,7 @@ class Container:
     def _plan(self, variables: dict[str, str]) -> Plan:
         home = self._sandbox.home
         base = environment.base_variables(self._sandbox.pod, home)
-        if self._spec["name"] == RELAY_CONTAINER:
+        if self._spec["name"] in (RELAY_CONTAINER, FOLDER_CONTAINER):
             base["PYTHONPATH"] = os.environ["PYTHONPATH"]  # it runs the node's own copy of the code
         return {
             "command": environment.command_line(self._spec, variables),

@@ -1,17 +1,13 @@
 """Writes each finished Trial's result into its folder, and removes the launches that no Experiment names."""
 
 import asyncio
-import json
 from contextlib import suppress
 from pathlib import Path
 
-import msgspec
-
 from watcher.api.experiment import read_experiment
 from watcher.api.meta import Key
-from watcher.api.model import Json
-from watcher.api.trial import Trial, point_of, read_trial
-from watcher.api.view import view_of
+from watcher.api.trial import Trial, read_trial
+from watcher.api.view import summary_of
 from watcher.kube.client import Client
 from watcher.kube.informer import Informer
 from watcher.kube.queue import Requeue, WorkQueue
@@ -87,19 +83,6 @@ def _complete(folder: TrialFolder, trial: Trial) -> None:
     folder.close()  # a crash may have left it open
     if folder.path.is_dir() and not (folder.path / RESULT).exists():
         partial = folder.work / RESULT
-        partial.write_text(json.dumps(_record_of(trial), indent=2, ensure_ascii=False) + "\n", "utf-8")
+        partial.write_text(summary_of(trial), "utf-8")
         flush(partial)
         partial.replace(folder.path / RESULT)
-
-
-def _record_of(trial: Trial) -> Json:
-    result = view_of(trial).result
-    return {
-        "name": trial.name,
-        "experiment": trial.experiment and trial.experiment.name,
-        "state": str(trial.outcome),
-        "parameters": point_of(trial.spec.parameter_assignments),
-        "objectiveValue": result and result.text,
-        "result": msgspec.to_builtins(trial.status.result),
-        "code": trial.code or None,
-    }
