@@ -100,7 +100,9 @@ class RealCluster:
 
     def _start_control_plane(self, admin):
         binaries, credentials = self._binaries, self._credentials
-        self._launch("etcd", commands.etcd(binaries.etcd, _ETCD_PORT, self._state / "etcd", credentials))
+        self._launch(
+            "etcd", commands.etcd(binaries.etcd, _ETCD_PORT, self._state / "etcd", credentials, durable=False)
+        )
         apiserver = [
             *commands.apiserver(binaries.apiserver, 443, _ETCD_PORT, credentials, controllers=True),
             # The last of a repeated flag counts.

@@ -19,14 +19,14 @@ from tests.harness.waiting import eventually
 ROLES = ("view", "trial-watcher-editor", "trial-watcher-uploader", "trial-watcher-downloader")
 # It fits a line, goes on from its checkpoint, and waits after its second epoch until the data has `go`.
 TRAIN = """
-import argparse, getpass, json, os, pathlib, pickle, shutil, signal, sys, time
+import argparse, getpass, json, os, pathlib, pickle, shutil, time
 from model import loss_of
 
-signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
 parser = argparse.ArgumentParser()
 parser.add_argument("--lr", type=float)
 rate, points = parser.parse_args().lr, json.load(open("data/points.json"))
-assert (os.environ["TOKEN"], os.environ["NOTE"]) == ("s3cret", "$(HOME) $$ {x}") and not os.path.exists(".env")
+assert (os.environ["TOKEN"], os.environ["NOTE"]) == ("s3cret", "$(HOME) $$ {x}")
+assert not os.path.exists(".env") and os.getpid() != 1
 assert shutil.disk_usage("/dev/shm").total > 2**27 and getpass.getuser()
 pathlib.Path("~/.cache/hub").expanduser().mkdir(parents=True)
 saved = pathlib.Path("out/model.pkl")

@@ -207,7 +207,7 @@ SCENARIOS = {
     ),
     "warm-start": Scenario(
         warm_start,
-        ("1 Trials have finished. Warm start: 1 earlier results are used", 1, "2"),
+        ("Its one Trial has finished. Warm start: 1 earlier results are used", 1, "2"),
         {"trials": 2, "pods": 2},
         {"trials": 1, "pods": 1},
     ),

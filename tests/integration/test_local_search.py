@@ -404,10 +404,13 @@ def test_a_dry_run_that_is_applied_runs_as_tune_does_and_can_be_edited(project, 
     folder = Path(data("best kept")["dir"])
     assert folder.parent == project / "out/kept" and (folder / "model").read_text() == "2\n"
     assert sorted(each.name for each in (project / "cache").iterdir()) == ["1", "2"]
+    assert local("best kept --download copy -o dir").stdout == "copy\n"
+    assert Path("copy/model").read_text() == "2\n"
+    assert "replaces nothing" in local("best kept --download copy", code=2).stderr
 
     assert "is unchanged" in local("apply -", stdin=manifest).stderr
     assert "may only get wider" in local("apply -", stdin=manifest.replace('"2"', '"3"'), code=2).stderr
-    typo = local("apply -", stdin=manifest.replace("maxTrialCount", "maxTrialsCount"), code=1).stderr
+    typo = local("apply -", stdin=manifest.replace("maxTrainings", "maxTrialsCount"), code=1).stderr
     assert re.search(r"-:\d+: spec.maxTrialsCount", typo)
     assert "Best acc: 35," in local("apply -", stdin=manifest.replace('- "2"', '- "2"\n      - "3"')).stdout
 

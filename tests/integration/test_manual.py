@@ -12,6 +12,7 @@ from contextlib import contextmanager
 import pytest
 
 from tests.harness import cli
+from tests.harness.manual import write_files
 from tests.harness.service import ROOT
 from tests.harness.waiting import eventually
 from watcher.local import background
@@ -24,9 +25,9 @@ PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 
 
 def commands_in(text):
-    """Leaves out those that install and build, which .ci/run and `make e2e` do."""
+    """Leaves out those that install, which .ci/run does."""
     lines = "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL)).replace("\\\n", "").splitlines()
-    return [line for line in lines if not line.startswith(("make", "pip", "docker"))]
+    return [line for line in lines if not line.startswith(("make", "pip"))]
 
 
 @pytest.fixture
@@ -92,10 +93,16 @@ def test_the_demo_tells_its_story(shell):
 
 def test_the_readme_and_the_tutorial_lead_from_a_script_to_a_cluster(shell, tmp_path):
     script = re.search("```python\n(.*?)```", TUTORIAL, re.DOTALL)[1]
-    (tmp_path / "train.py").write_text(script.replace("sleep(0.5)", "sleep(0)"))
+    shell["cwd"] = project = tmp_path / "line"
+    project.mkdir()
+    (tmp_path / "examples").rename(project / "examples")
+    (project / "train.py").write_text(script.replace("sleep(0.5)", "sleep(0)"))
     on_this_machine, _, on_a_cluster = TUTORIAL.partition("## 7. Move to a cluster")
     # The README's training is a real one, so two Trials must do.
-    commands = [*commands_in(README.replace("--trials 30", "--trials 2")), *commands_in(on_this_machine)]
+    commands = [
+        *commands_in(README.replace("--trainings 30", "--trainings 2")),
+        *commands_in(on_this_machine),
+    ]
 
     said = "\n".join(run(command, shell) for command in commands)
 
@@ -115,11 +122,14 @@ def test_the_readme_and_the_tutorial_lead_from_a_script_to_a_cluster(shell, tmp_
     run("trial-watcher local --stop", shell)
     assert not is_locked(tmp_path / "local" / "serving")
 
-    # A second local cluster stands in for the real one. It has no images, so the script needs its whole path.
-    on_a_cluster = on_a_cluster.replace("python train.py", f"python {tmp_path}/train.py")
-    with running("trial-watcher local --dir cluster", shell, until="Ready.") as printed:
+    # A second local cluster stands in for the real one. It forwards no ports, so `make e2e` has the download.
+    write_files("tutorial.md", project)
+    with running(f"trial-watcher local --dir {tmp_path}/cluster", shell, until="Ready.") as printed:
         assert f"export KUBECONFIG={shell['env']['KUBECONFIG']}" in printed
-        said = "\n".join(run(command, shell) for command in commands_in(on_a_cluster))
+        said = "\n".join(run(each, shell) for each in commands_in(on_a_cluster) if "winner" not in each)
+    assert re.search(
+        r"line/line-\w+ on the claim results. To get them: trial-watcher best line --download", said
+    )
     assert "12/12 finished" in said and "4/4 finished" in said
 
 

@@ -172,6 +172,7 @@ def test_ctrl_c_says_how_to_come_back_and_a_quiet_search_is_not_polled(
     options = [
         "--minimize=loss",
         "--parallel=1",
+        "--trials=20",
         "--image=none",
         f"--kubeconfig={kubeconfig}",
         "-n",

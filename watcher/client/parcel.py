@@ -87,7 +87,8 @@ def _check_is_complete(files: Selection, job: Json) -> None:
     for container in (each for each in fields.mappings_in(job) if each.get("workingDir") == folder.PATH):
         script = script_of(list(map(unescape, words_of(container))))
         needed = [each.file for each in settings_of(container)]
-        for name in [*needed, script] if script and not script.startswith("/") else needed:
+        is_users = script and not script.startswith(("/", archive.OWN_FOLDER))
+        for name in [*needed, script] if is_users else needed:
             path = (files.root / name).resolve()
             if not path.exists():
                 raise InputError(f"there is no file {quoted(name)} in {files.root}, where the Trials run")

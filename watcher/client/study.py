@@ -147,9 +147,9 @@ class Study:
 
     @property
     def progress(self) -> Progress:
-        """In the unit of its budget."""
+        """In the unit of its budget, unless something else has ended it."""
         most = self.experiment.spec.max_trainings
-        if not most:
+        if not most or (self.completion_time and self.reason != Why.MAX_TRIALS_REACHED):
             return Progress(self.finished, self.expected, "Trials", self.counts)
         used = self.experiment.trainings
         saved = min(self.finished - used, self.counts[State.EARLY_STOPPED])

@@ -81,7 +81,7 @@ class Preparer:
             def annotation_of(name: GroupKind) -> str:
                 return used.setdefault(name, self._catalog.annotation_of(name))
 
-            around = Surroundings(self._config, annotation_of, reading.text, has_trials())
+            around = Surroundings(self._config, annotation_of, reading.text, has_trials(), is_stored=True)
             size = experiment.spec_bytes + (
                 len(reading.text) * _YAML_COST if isinstance(reading.text, str) else 0
             )

@@ -17,7 +17,7 @@ from watcher.api.text import quoted
 from watcher.client.check.files import read_file, sources_in
 from watcher.client.command_line import DEFAULT_PORT, escape, script_of, words_of
 from watcher.client.errors import ClientError, InputError
-from watcher.client.jobs import mark_as_local, set_variable, variable_of
+from watcher.client.jobs import annotations_of, mark_as_local, set_variable, variable_of
 from watcher.client.tune import pods
 from watcher.client.tune.files import add_setting, read_set_in
 from watcher.client.tune.options import TuneOptions
@@ -48,7 +48,11 @@ def job_for(
     around: Surroundings,
 ) -> Json:
     """The job's manifest. Adds to `parameters`."""
-    job = _read_template(options.template) if options.template else _plain_job()
+    job = (
+        _read_template(options.template)
+        if options.template
+        else _plain_job(is_local=isinstance(place, Options))
+    )
     profile = around.profile_of(kind_of(msgspec.json.encode(job))).for_manifest(job)
     containers = [each.container for each in primary_containers(job, profile, "")]
     has_folder = isinstance(place, Options) or bool(options.code or options.outputs or options.function)
@@ -64,6 +68,8 @@ def job_for(
         containers = _replace_markers(job, words, parameters, in_shell) or containers
     elif words:
         _replace_commands(containers, words, profile)
+    if not containers and isinstance(place, pods.Site):  # the kind's profile names no pod template
+        containers = [container for _, container in pods.hosts_in(job, profile, [])]
 
     if not containers and any((options.image, options.gpus, options.cpus, options.memory, options.set_in)):
         raise InputError("no container was found in the template: set the image and the resources there")
@@ -127,6 +133,8 @@ def _equip_pods(
             f"this {job['kind']} has no pod template to take your code, Secrets or volumes: put the code "
             "into its image, and set the rest in the template"
         )
+    if is_shipped:
+        annotations_of(job)[labels.CODE_SECRETS] = ""  # until it is sent
     if is_shipped or options.outputs:
         # A command that is told of the folder may need the image's own working directory for its code.
         works_in_it = is_shipped or not _TRIAL_DIR.search(str(job))
@@ -174,8 +182,10 @@ def _value_of(name: str, values: dict[str, str]) -> str:
     return values[name]
 
 
-def _plain_job() -> Json:
-    pod = {"restartPolicy": "Never", "containers": [{"name": "training", "image": "none"}]}
+def _plain_job(*, is_local: bool) -> Json:
+    pod: Json = {"restartPolicy": "Never", "containers": [{"name": "training", "image": "none"}]}
+    if not is_local:  # as process 1, a script would ignore a stop, and train on until it is killed
+        pod["shareProcessNamespace"] = True
     return {"apiVersion": "batch/v1", "kind": "Job", "spec": {"backoffLimit": 0, "template": {"spec": pod}}}
 
 

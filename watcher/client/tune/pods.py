@@ -171,5 +171,6 @@ def _mount(container: Json, mount: Json) -> None:
 
 def _name(option: str, what: str, name: str) -> str:
     if not DNS_SUBDOMAIN.fullmatch(name):
-        raise InputError(f"{option} takes the name of a {what} in the namespace, and {quoted(name)} is none")
+        shown = quoted(name.partition("=")[0])  # the rest may be a token
+        raise InputError(f"{option} takes the name of a {what} in the namespace, and {shown} is none")
     return name

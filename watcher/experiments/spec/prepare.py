@@ -29,6 +29,7 @@ class Surroundings(NamedTuple):
     # The entry of its ConfigMap, or why it is unavailable; None leaves such a template unchecked.
     template_text: str | Obstacle | None = None
     has_trials: bool = False
+    is_stored: bool = False  # as the controller sees it, and not in a file that is yet to be applied
 
     def profile_of(self, kind: KindRef) -> Profile:
         return profile_of(kind, self.config, self.annotation_of(kind.group_kind))
@@ -61,6 +62,11 @@ def prepare(experiment: Experiment, around: Surroundings) -> PreparedSpec:
     elif settings and search.space.parameters and (text is not None or not settings.config_map):
         with problems.caught():
             template = Template(experiment, search, settings, text, around.profile_of, problems)
+    if template and template.lacks_its_code and around.is_stored:
+        words = (
+            "asks for code that was never sent: give the file to `trial-watcher apply`, and not to kubectl"
+        )
+        problems.errors.append(Problem(template.path, words))
     # A field that cannot be read counts as unset, which must not be reported as well.
     unread = {_field_of(each) for each in experiment.errors}
     errors = (*experiment.errors, *(each for each in problems.errors if _field_of(each) not in unread))

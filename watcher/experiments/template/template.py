@@ -72,6 +72,7 @@ class Template:
         self._check_head(tree, encoded)
         self.kind = kind_of(encoded, self.path)
         self._metadata = parse_template(encoded, experiment.namespace, self.path)["metadata"]
+        self.lacks_its_code = self._metadata["annotations"].get(labels.CODE_SECRETS) == ""
         self._kind_profile = profile_of(self.kind)
         self._profile = self._kind_profile.for_manifest(tree)
         uses = list(placeholders.uses_in(tree, self.path))
