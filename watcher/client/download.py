@@ -8,10 +8,11 @@ import io
 import secrets
 import shutil
 import tarfile
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, cast
 
 from watcher.api import fields, labels
 from watcher.api.experiment import Experiment
@@ -36,6 +37,7 @@ from watcher.workspace import archive, in_pod
 from watcher.workspace.folder import LOG, RESULT, files_in, flush, remove
 
 _CONTAINER = "send-trial-folder"
+_USUAL_START_SECONDS = 10
 _AS_THE_TRIALS = ("securityContext", "tolerations", "imagePullSecrets", "serviceAccountName")
 
 Say = Callable[[str], None]
@@ -88,7 +90,7 @@ def _fetch(cluster: Cluster, experiment: Experiment, trial: TrialView, target: P
         pod = _wait_until_ready(cluster, sender, say)
         with closing(cluster.forwarded(pod, in_pod.PORT)) as chunks:
             try:
-                archive.unpack(io.BufferedReader(_Incoming(chunks)), target)
+                archive.unpack(cast(IO[bytes], _Incoming(chunks)), target)
             except EOFError:
                 raise ClientError(f"the download was cut off. {_last_words(cluster, pod)}Try again") from None
     if not any(target.iterdir()):
@@ -157,7 +159,7 @@ def _running(cluster: Cluster, manifest: Json) -> Iterator[Trial]:
 
 def _wait_until_ready(cluster: Cluster, sender: Trial, say: Say) -> str:
     """Returns the name of its pod, and says meanwhile what that waits for."""
-    told: set[str] = set()
+    told, began = {""}, time.monotonic()
     with closing(follow(cluster, sender)) as states:
         for state in states:
             assert isinstance(state, Inspection)
@@ -166,9 +168,10 @@ def _wait_until_ready(cluster: Cluster, sender: Trial, say: Say) -> str:
                 name = str(pod["metadata"]["name"])
                 if pod["status"].get("phase") == "Running" and in_pod.READY in _log_of(cluster, name):
                     return name
-            if state.obstacle and state.trial.stored.status.conditions and state.obstacle.text not in told:
-                told.add(state.obstacle.text)
-                say(f"It waits: {state.obstacle.text}")
+            wait = state.obstacle.text if state.obstacle else ""
+            if wait not in told and time.monotonic() - began > _USUAL_START_SECONDS:
+                told.add(wait)
+                say(f"It waits: {wait}")
             why = state.trial.message
     raise ClientError(f"the pod that reads the claim has failed. {why}")
 
