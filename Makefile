@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 EXTRAS := events,local,push,report,search,dev,bench
 
-.PHONY: demo test unit test-oldest faults frameworks e2e bench bench-large bench-tenants bench-search bench-start-up soak lint lock version clean
+.PHONY: demo test upstream unit test-oldest faults frameworks e2e bench bench-large bench-tenants bench-search bench-start-up soak lint lock version clean
 
 demo: $(READY)
 	$(BIN)/trial-watcher demo
@@ -16,6 +16,10 @@ test: $(READY)
 	$(BIN)/python -m tests.harness.tools
 	$(BIN)/python -m tests.sdk.environment
 	$(BIN)/pytest --numprocesses 5 --dist loadfile $(ARGS)
+
+# Other projects' CRDs and examples, for the tests that would else be skipped. They go beside the checkout.
+upstream: $(READY)
+	$(BIN)/python -m tests.harness.upstream
 
 # The quick tests that need no cluster.
 unit: $(READY)

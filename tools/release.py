@@ -54,14 +54,21 @@ def notes(tag: str, root: Path = ROOT) -> str:
 
 
 def package_chart(repository: str, digest: str, destination: Path) -> None:
-    """Packages the chart with the published image as its default."""
+    """Packages the chart with the published image as its default.
+
+    The digest is no value, since `helm upgrade --reuse-values` would carry it into the next release. The
+    chart gets another name than the image, so that both fit beside each other in a registry.
+    """
     with tempfile.TemporaryDirectory() as folder:
         chart = Path(shutil.copytree(ROOT / "deploy" / "chart", Path(folder, "chart")))
         shutil.copy(ROOT / "LICENSE", chart)
-        values = (chart / "values.yaml").read_text()
-        for key, value in (("repository", repository), ("digest", digest)):
-            values = _replaced(values, rf"^(  {key}: )\S+", rf'\g<1>"{value}"', "values.yaml")
-        (chart / "values.yaml").write_text(values)
+        published = f'\n  trial-watcher/repository: "{repository}"\n  trial-watcher/digest: "{digest}"'
+        for name, pattern, replacement in (
+            ("values.yaml", r"^(  repository: )\S+", rf'\g<1>"{repository}"'),
+            ("Chart.yaml", "^annotations:", f"annotations:{published}"),
+            ("Chart.yaml", "^name: .*", "name: trial-watcher-chart"),
+        ):
+            (chart / name).write_text(_replaced((chart / name).read_text(), pattern, replacement, name))
         subprocess.run(["helm", "lint", "--strict", "--quiet", chart], check=True)
         subprocess.run(["helm", "package", chart, "--destination", destination], check=True)
 

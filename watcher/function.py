@@ -48,7 +48,8 @@ def code_in(pickled: bytes) -> bytes:
 def main() -> None:
     with Path(os.environ[FILE_VARIABLE]).open("rb") as file:
         setting = pickle.load(file)
-        if (needed := setting.get("python", PYTHON)) != PYTHON:
+        needed = setting.get("python", PYTHON)
+        if needed != PYTHON:
             sys.exit(
                 f"The function was made under Python {needed}, and cannot run under the image's {PYTHON}: "
                 f"use an image with Python {needed}, or start the search from Python {PYTHON}."

@@ -52,7 +52,8 @@ jobs:
           key: programs-${{ hashFiles('watcher/local/binaries.py', 'tests/harness/prometheus.py', 'tests/harness/tools.py') }}
       - name: Update the package lists, for promtool
         run: sudo apt-get update -qq
-      - run: make test
+      - run: make upstream
+      - run: make test ARGS=--require-upstream
         env:
           SDK_PYTHON: ${{ steps.sdk.outputs.python-path }}
 

@@ -74,27 +74,26 @@ jobs:
           owner="$REGISTRY/${GITHUB_REPOSITORY_OWNER,,}" # registries take lower case only
           {
             echo "image=$owner/trial-watcher"
-            echo "charts=oci://$owner/charts"
+            echo "charts=oci://$owner" # Docker Hub allows no deeper path
             echo "version=${GITHUB_REF_NAME#v}"
           } >> "$GITHUB_OUTPUT"
 
-      - name: Build and push the image
+      - name: Build the image, and push it with no tag
         id: image
         uses: docker/build-push-action@v6
         with:
           context: .
           platforms: linux/amd64,linux/arm64
-          push: true
+          outputs: type=image,name=${{ steps.names.outputs.image }},push-by-digest=true,name-canonical=true,push=true
           sbom: true
           provenance: mode=max
-          tags: ${{ steps.names.outputs.image }}:${{ steps.names.outputs.version }}
           labels: |
             org.opencontainers.image.source=${{ github.server_url }}/${{ github.repository }}
             org.opencontainers.image.revision=${{ github.sha }}
             org.opencontainers.image.version=${{ steps.names.outputs.version }}
             org.opencontainers.image.licenses=Apache-2.0
 
-      - name: Push the chart, and make the release
+      - name: Push the chart, tag the image, and make the release
         env:
           IMAGE: ${{ steps.names.outputs.image }}
           DIGEST: ${{ steps.image.outputs.digest }}
@@ -104,9 +103,10 @@ jobs:
         run: |
           docker buildx imagetools inspect "$IMAGE@$DIGEST" --format '{{ json .SBOM }}' > dist/image-sbom.json
           python -m tools.release chart "$IMAGE" "$DIGEST" dist
-          helm push "dist/trial-watcher-$VERSION.tgz" "$CHARTS"
+          helm push "dist/trial-watcher-chart-$VERSION.tgz" "$CHARTS"
+          docker buildx imagetools create --tag "$IMAGE:$VERSION" "$IMAGE@$DIGEST"
           cd dist
           sha256sum -- *.whl *.tgz image-sbom.json > SHA256SUMS
-          printf '\nImage: %s\n\nChart: %s\n' "$IMAGE:$VERSION@$DIGEST" "$CHARTS/trial-watcher" >> notes.md
+          printf '\nImage: %s\n\nChart: %s\n' "$IMAGE:$VERSION@$DIGEST" "$CHARTS/trial-watcher-chart" >> notes.md
           gh release create "$GITHUB_REF_NAME" --verify-tag --notes-file notes.md \
             ./*.whl ./*.tgz image-sbom.json SHA256SUMS

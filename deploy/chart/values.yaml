@@ -1,10 +1,11 @@
 # The defaults give the same objects as `kubectl apply -k deploy`, with the CRDs and without the Namespace.
 
 image:
-  # Jobs with a file or push collector run this image as a sidecar, so their namespaces must be able to pull it.
+  # Jobs with a Trial's folder, or with a file or push collector, run this image too, so their namespaces must be able to pull it.
   repository: trial-watcher
   tag: "" # the chart's appVersion if empty
   digest: "" # sha256:..., which then decides what is pulled
+  pinPublished: true # a published chart pulls its own image by the digest, unless you name another image
   pullPolicy: ""
 imagePullSecrets: [] # [{name: SECRET}]
 

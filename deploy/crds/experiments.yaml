@@ -132,9 +132,10 @@ spec:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 parallelTrialCount:
-                  description: How many Trials run at once. When it is lowered, the surplus runs to its end.
+                  description: >-
+                    How many Trials run at once: 3, unless the controller's config has another default. When it
+                    is lowered, the surplus runs to its end.
                   type: integer
-                  default: 3
                 maxTrialCount:
                   description: The Experiment ends when this many Trials have finished, however they ended.
                   type: integer

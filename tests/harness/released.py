@@ -31,9 +31,9 @@ _EARLIEST_TIME = 1e9  # no recorded metric is as large
 _UID_CHARACTERS = 13  # of a pod's uid, in the name of a run
 
 
-def checkout_of(commit, parent):
+def checkout_of(commit, parent, paths=("watcher", "deploy/crds")):
     """A release's code and CRDs, from the git history."""
-    command = ["git", "archive", commit, "watcher", "deploy/crds"]
+    command = ["git", "archive", commit, *paths]
     try:
         archive = subprocess.run(command, cwd=ROOT, capture_output=True, check=True)
     except (OSError, subprocess.CalledProcessError):

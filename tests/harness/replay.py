@@ -146,6 +146,8 @@ class Replay:
                     live.jobs.update({name: facts.jobs.get(name) for name in names})
                 case actions.ReadPods():
                     live.unfinished_pods = self._unfinished_pods(trial.uid)
+                case actions.ReadEvictions():
+                    live.evictions = []  # the recordings have no Events
                 case actions.ReadWorkload(owners):
                     live.workload, live.workload_read = self._workload(owners), True
                 case _:

@@ -2,6 +2,8 @@
 
 import os
 import subprocess
+import sys
+from pathlib import Path
 
 import yaml
 
@@ -45,6 +47,15 @@ class Helm:
         )
         assert not check or done.returncode == 0, done.stdout + done.stderr
         return done
+
+    def package(self, checkout, repository, digest):
+        """Returns the chart as that checkout's release workflow would publish it."""
+        path = f"{Path(find_tool('helm')).parent}{os.pathsep}{os.environ['PATH']}"
+        folder = self.folder / digest[-8:]
+        command = [sys.executable, "-S", "-m", "tools.release", "chart", repository, digest, folder]
+        subprocess.run(command, cwd=checkout, env=self.environment | {"PATH": path}, check=True)
+        (chart,) = folder.iterdir()
+        return chart
 
     def template(self, values=None, namespace="trial-watcher", chart=CHART):
         text = self("template", "trial-watcher", chart, f"--namespace={namespace}", values=values).stdout

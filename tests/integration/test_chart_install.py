@@ -9,6 +9,7 @@ from tests.harness.admin import Admin
 from tests.harness.kustomize import DEPLOY, rights
 from tests.harness.manual import commands, write_files
 from tests.harness.objects import Space, Widgets, batch_job
+from tests.harness.released import LATEST, checkout_of
 from tests.harness.service import ROOT, Service, write_kubeconfig
 from tests.harness.tools import CHART, Helm
 from tests.harness.waiting import eventually
@@ -138,6 +139,31 @@ def test_it_takes_over_the_released_manifests(own, helm, tmp_path, commit):
     # kubectl still shares the fields that the takeover did not change.
     helm(*INSTALL, "--force-conflicts", values={"replicas": 3})
     assert deployments.get(NAME)["spec"]["replicas"] == 3
+
+
+def test_an_upgrade_that_reuses_values_and_its_rollback_run_their_own_images(own, helm, tmp_path):
+    image, (old, new) = "registry.example.com/owner/trial-watcher", (f"sha256:{each * 64}" for each in "12")
+    old_chart = helm.package(checkout_of(LATEST, tmp_path, ["."]), image, old)
+    upgrade = ("upgrade", NAME, helm.package(ROOT, image, new), "--namespace=reused", "--reuse-values")
+
+    def runs():
+        return image_of(Space(own, "reused").of("apps/v1", "deployments").get(NAME)).removeprefix(image)
+
+    helm("install", NAME, old_chart, "--namespace=reused", "--create-namespace", "--set=replicas=1")
+    assert runs().endswith(old)
+    helm(*upgrade)
+    assert runs() == f":{__version__}@{new}"
+    assert_crds_are_current(own)
+    helm(*upgrade, "--set=image.tag=dev")
+    assert runs() == ":dev"
+    assert (
+        "--reset-then-reuse"
+        in helm(*upgrade, "--set=image.repository=mirror.example.com/a", check=False).stderr
+    )
+    helm(*upgrade[:-1], "--reset-then-reuse-values", "--set=image.repository=mirror.example.com/a")
+    assert runs() == "mirror.example.com/a:dev"
+    helm("rollback", NAME, "1", "--namespace=reused")
+    assert runs().endswith(old)
 
 
 def test_a_release_for_one_team_has_rights_only_in_its_namespace(own, helm):

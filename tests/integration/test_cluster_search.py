@@ -96,7 +96,7 @@ def test_retry_and_continue_send_the_code_anew_and_extend_does_not(service, spac
     assert len(scores(space)) == 2 and max(scores(space)) < 10
 
     for _ in range(2):
-        tune(where, "--continue --trials 1", "--x {1..9}")
+        tune(where, "--continue --trials 1 --env B=2", "--x {1..9}")
     assert min(scores(space)[2:]) >= 100 and len(secrets.list()) == 3
     assert len(cli.data("status", "e", *where)["earlierCode"]) == 2
     assert '"name": "A"' in json.dumps(space.experiments.get("e")["spec"])
@@ -166,7 +166,7 @@ def test_the_pods_pass_pod_security_where_a_namespace_enforces_it(admin, service
 
 
 def test_a_function_travels_with_its_modules_and_names_another_python(
-    service, space, cluster, project, monkeypatch
+    service, space, cluster, where, project, monkeypatch
 ):
     def train(x):
         from helper import FACTOR
@@ -175,7 +175,11 @@ def test_a_function_travels_with_its_modules_and_names_another_python(
 
     options = {"space": {"x": [1, 2]}, "maximize": "score", "image": "none", "code": project}
     options |= {"kubeconfig": cluster.kubeconfig, "namespace": space.name}
-    search = watcher.tune("e", train, **options)
+    (project / "helper.py").write_text("FACTOR = None")
+    with pytest.raises(SearchFailedError, match="TypeError"):
+        (search := watcher.tune("e", train, **options)).wait()
+    (project / "helper.py").write_text("FACTOR = 10")
+    cli.run("retry", "e", "--failed", *where)
     search.wait()
     assert (search.best.parameters, search.best.value) == ({"x": 2}, 20.1)
 

@@ -71,6 +71,16 @@ def test_an_edit_at_the_last_moment_saves_it_and_a_refused_delete_is_shown(start
     assert "keep" in event["message"] and deletes(proxy)[0].code == 409
 
 
+def test_a_new_default_ttl_deletes_only_later_experiments(service, space):
+    space.experiments.create(scoring(maxTrialCount=1))
+    reach(space, "ExperimentMaxTrialsReached")
+    service.reconfigure("experimentDefaults: {ttlSecondsAfterFinished: 0}")
+
+    space.experiments.create(named("later", scoring(maxTrialCount=1)))
+    space.experiments.wait_gone("later")
+    assert space.experiments.names() == ["tune"]
+
+
 def test_over_a_limit_it_waits_and_goes_on_once_either_side_gives_way(start_service, space, widgets, where):
     config = "experimentLimits: {{parallelTrialCount: 2, maxTrialCount: {}}}"
     service = start_service(config.format(10))
@@ -94,15 +104,13 @@ def test_over_a_limit_it_waits_and_goes_on_once_either_side_gives_way(start_serv
 def test_a_default_fills_only_what_the_author_left_out(admin, start_service, space, widgets):
     start_service("experimentDefaults: {parallelTrialCount: 1, maxTrialCount: 2}")
     expected = {}
-    for number, flags in enumerate(([], ["--server-side"])):
+    for number, flags in enumerate((["apply"], ["apply", "--server-side"], ["create"])):
         for given, count in (({}, 1), ({"parallelTrialCount": 3, "maxTrialCount": 9}, 3)):
             manifest = idle(widgets)
             manifest["spec"].pop("parallelTrialCount", None)
             manifest["spec"] |= given
             expected[name := f"e-{number}-{count}"] = count
-            admin.kubectl(
-                "apply", *flags, "-n", space.name, "-f", "-", stdin=json.dumps(named(name, manifest))
-            )
+            admin.kubectl(*flags, "-n", space.name, "-f", "-", stdin=json.dumps(named(name, manifest)))
 
     for name, count in expected.items():
         reach(space, "ExperimentRunning", name=name, trials=count, trialsRunning=count)

@@ -1,14 +1,16 @@
-"""Whose log counts under JobSet, Trainer, KubeRay, Argo and MultiKueue. The test plays the operator.
+"""Whose log counts under the operators that need more than the convention. The test plays the operator.
 
 The CRDs have the real names and no schema, so the built-in profiles and the roles in deploy/ apply.
 """
 
 import pytest
 
+from tests.harness import cli
 from tests.harness.objects import batch_job, crd, message, pod, pod_spec
 from tests.harness.operators import CUSTOM, conditions, ray
 from tests.harness.training import (
     LOSS,
+    add_pod,
     history,
     logs_read,
     metric,
@@ -16,6 +18,7 @@ from tests.harness.training import (
     wait_for_latest,
     wait_for_phase,
 )
+from tests.harness.waiting import eventually
 
 JOBSET = "jobset.sigs.k8s.io/"
 INDEX = "batch.kubernetes.io/job-completion-index"
@@ -156,6 +159,88 @@ def test_a_ray_job_in_sidecar_mode_is_read_through_its_cluster(service, space, s
     jobs.set_status("t", ray("Complete", "SUCCEEDED"))
 
     assert result(space) == (("0.5",) * 3, [0.5])
+
+
+RAY_SPEC = {"rayClusterSpec": {"headGroupSpec": {"template": {"spec": pod_spec()}}}}
+SUBMITTER = {"batch.kubernetes.io/job-name": "t"}
+# `ray job logs --follow` prints the end of a failed job's log a second time, and exits with 0.
+RAY_CRASH = (
+    "print('loss=0.1\\nTraceback (most recent call last):\\n  File \"t.py\"\\nValueError: no data\\n' * 2)"
+)
+
+
+@pytest.mark.parametrize("while_down", [False, True])
+def test_a_ray_jobs_crashed_run_does_not_count(service, space, start, while_down):
+    jobs, job = start("RayJob", RAY_SPEC)
+    run_pod(space, "crashed", job, SUBMITTER, ray_job_submitter=RAY_CRASH)
+    wait_for_latest(space, "0.1")
+    if while_down:
+        service.kill()
+    jobs.set_status("t", ray("Retrying", "FAILED") | {"failed": 1})
+    if not while_down:
+        eventually(lambda: metric(space.trials.get("t")) is None)
+    run_pod(space, "second", job, SUBMITTER, ray_job_submitter="print('loss=0.4')")
+    wait_for_phase(space, "second")
+    jobs.set_status("t", ray("Complete", "SUCCEEDED") | {"failed": 1})
+    if while_down:
+        service.start()
+
+    assert result(space) == (("0.4",) * 3, [0.4])
+
+
+def test_a_failed_ray_job_has_its_cause_and_its_log(service, space, start):
+    jobs, job = start("RayJob", RAY_SPEC)
+    run_pod(space, "crashed", job, SUBMITTER, ray_job_submitter=RAY_CRASH)
+    wait_for_phase(space, "crashed")
+    jobs.set_status("t", ray("Failed", "FAILED") | {"failed": 1})
+
+    failure = space.trials.reach("t", "TrialFailed")["status"]["failure"]
+    assert (failure["pod"], failure["error"]) == ("crashed", "ValueError: no data") and "loss" in failure[
+        "logTail"
+    ]
+
+
+def test_a_ray_job_names_its_head_pod_if_that_cannot_start(service, space, start, where):
+    jobs, job = start("RayJob", RAY_SPEC, activeDeadlineSeconds=7)
+    labels = job["spec"]["rayClusterSpec"]["headGroupSpec"]["template"]["metadata"]["labels"]
+    held = pod_spec(schedulingGates=[{"name": "example.com/no-node"}])
+    space.pods.create({"metadata": {"name": "head", "labels": labels, **owned_by(job)}, "spec": held})
+    jobs.set_status("t", ray("Initializing", ""))
+
+    status = space.trials.reach("t", "TrialRunning", "head")["status"]
+    assert "activeSince" not in status
+    assert "head" in cli.data("status", "t", *where)["obstacle"]["message"]
+
+
+def test_a_volcano_jobs_runs_from_before_its_restart_do_not_count(service, space, start, script):
+    jobs, job = start("Volcano", {"tasks": [{"name": "a", "template": {"spec": pod_spec()}}]})
+    labels = job["spec"]["tasks"][0]["template"]["metadata"]["labels"]
+    for version, text in enumerate((script("say('loss=0.1')", "wait('never')"), "print('loss=0.5')")):
+        metadata = {"labels": labels, "annotations": {"volcano.sh/job-version": str(version)}}
+        add_pod(space, f"run-{version}", text, **metadata, **owned_by(job))
+        wait_for_latest(space, ("0.1", "0.5")[version])
+    jobs.set_status("t", {"state": {"phase": "Completed"}})
+
+    assert result(space) == (("0.5",) * 3, [0.5])
+
+
+def test_any_step_of_a_tekton_task_may_report_and_its_assistant_is_ignored(service, space, start, where):
+    jobs, job = start("PipelineRun", {}, retainRun=True)
+    labels = job["metadata"]["labels"]
+    stateful_set = {"apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": {"name": "a", "uid": "u"}}
+    assistant = labels | {"app.kubernetes.io/component": "affinity-assistant"}
+    run_pod(space, "assistant", stateful_set, assistant, affinity_assistant="pass")
+    steps = {
+        "step_fetch": "print('got it')",
+        "step_train": "print('loss=0.9\\nloss=0.5')",
+        "step_push": "print('sent')",
+    }
+    run_pod(space, "task", job, labels, **steps, sidecar_proxy="print('loss=0')")
+    wait_for_phase(space, "task")
+    jobs.set_status("t", conditions("Succeeded"))
+
+    assert result(space) == (("0.5", "0.9", "0.5"), [0.9, 0.5])
+    assert cli.run("logs", "t", *where).stdout.split("\n") == ["got it", "loss=0.9", "loss=0.5", "sent", ""]
 
 
 def test_a_workflow_that_refers_to_a_template_is_read_by_argos_own_label(service, space, start):

@@ -1,17 +1,15 @@
 """What a release is made of: the version, the lock file, the workflows and the packaged chart."""
 
 import configparser
-import os
 import re
 import shutil
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from tests.harness import upstream as upstream_files
 from tests.harness.service import ROOT
 from tests.harness.tools import HELM_VERSION, Helm, find_tool
 from tools import release
@@ -71,10 +69,26 @@ def test_the_workflows_pass_actionlint():
 
 def test_the_packaged_chart_stands_alone_and_names_the_published_image(tmp_path):
     helm, image, digest = Helm(tmp_path), "registry.example.com/owner/trial-watcher", f"sha256:{'1' * 64}"
-    path = f"{Path(find_tool('helm')).parent}{os.pathsep}{os.environ['PATH']}"
-    command = [sys.executable, "-S", "-m", "tools.release", "chart", image, digest, tmp_path]
-    subprocess.run(command, cwd=ROOT, env=helm.environment | {"PATH": path}, check=True)
+    chart = helm.package(ROOT, image, digest)
 
-    packaged = helm.template(chart=tmp_path / f"trial-watcher-{__version__}.tgz")
+    assert chart.name == f"trial-watcher-chart-{__version__}.tgz"
+    assert helm.template(chart=chart) == helm.template({"image": {"repository": image, "digest": digest}})
+    for other in ({"tag": "dev"}, {"repository": "mirror.example.com/a"}, {"pinPublished": False}):
+        assert helm.template({"image": other}, chart=chart) == helm.template(
+            {"image": {"repository": image} | other}
+        )
 
-    assert packaged == helm.template({"image": {"repository": image, "digest": digest}})
+
+def test_the_upstream_files_are_downloaded_by_commit_and_are_all_that_the_tests_have(upstream, tmp_path):
+    for name, source in upstream_files.sources().items():
+        assert re.match(r"[\w-]+/[\w-]+/[0-9a-f]{40}/", source)
+        (served := tmp_path / "server" / source).parent.mkdir(parents=True, exist_ok=True)
+        served.write_text(name)
+
+    upstream_files.download(tmp_path / "copy", (tmp_path / "server").as_uri())
+
+    copied = {
+        str(each.relative_to(tmp_path / "copy")): each.read_text() for each in tmp_path.glob("copy/**/*.yaml")
+    }
+    names = [str(each.relative_to(upstream)) for each in upstream.glob("**/*.yaml")]
+    assert copied == {name: name for name in names}

@@ -82,7 +82,7 @@ def run_as_the_trainer_would(space, train_jobs, job):
     train_jobs.set_status(name, conditions("Complete"))
 
 
-def test_optimizer_client(train_jobs, service, space, program):
+def test_optimizer_client(train_jobs, service, space, program, tune):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen(program("optimizer_client.py"), **pipes) as client:
         name = client.stdout.readline().strip()
@@ -91,8 +91,12 @@ def test_optimizer_client(train_jobs, service, space, program):
         for job in train_jobs.list():
             run_as_the_trainer_would(space, train_jobs, job)
         eventually(lambda: condition(space.experiments.get(name))["type"] == "Succeeded")
-        output, _ = client.communicate("\n", timeout=60)
+        print(file=client.stdin, flush=True)
+        output = client.stdout.readline()
+        tune("--minimize loss --trials 1", ["--x", "{1,2}"], "print('loss=1')")
+        beside_tune, _ = client.communicate("\n", timeout=60)
 
+    assert beside_tune.startswith("Complete Failed to list OptimizationJobs")  # as docs/katib.md says
     assert json.loads(output) == {
         "status": "Complete",
         "trials": ["0.5", "1.0"],

@@ -8,6 +8,7 @@ from tests.harness.proxy import Refuse
 from tests.harness.training import LOSS, history, wait_for_latest
 from tests.harness.upstream import installed
 from tests.harness.waiting import eventually
+from watcher.api.times import seconds_of, stamp
 
 
 @pytest.fixture
@@ -224,6 +225,33 @@ class TestWithKueue:
             kueue.admit_pod(name)
         space.trials.reach("t", "TrialRunning")
         return group, names
+
+    @pytest.mark.parametrize("is_group", [False, True])
+    def test_pods_that_are_evicted_during_an_outage_are_charged_until_then(
+        self, service, kueue, space, is_group
+    ):
+        waiting = pod(schedulerName="by-hand") | {"metadata": {"labels": QUEUE}}
+        space.trials.add("t", waiting, **({"podGroup": {"size": 2}} if is_group else {}))
+        began = seconds_of(space.trials.reach("t", "TrialRunning")["status"]["activeSince"], 0)
+        eventually(lambda: space.trials.get("t")["status"]["internal"].get("hasQueuedPods"))
+        service.kill()
+        status = space.trials.get("t")["status"]
+        space.pods.delete(gracePeriodSeconds=0)
+        name = status["job"]["name"] if is_group else "pod-t-1a2b3"
+        about = {
+            "apiVersion": "kueue.x-k8s.io/v1beta2",
+            "kind": "Workload",
+            "name": name,
+            "namespace": space.name,
+        }
+        event = {"metadata": {"name": "e"}, "involvedObject": about, "reason": "Preempted", "type": "Normal"}
+        space.events.create(event | {"lastTimestamp": stamp(began - 900)})
+        space.trials.set_status("t", {"activeSince": stamp(began - 1000)})  # as after a long outage
+        space.trials.edit("t", activeDeadlineSeconds=500)
+        service.start()
+
+        eventually(lambda: len(space.trials.get("t")["status"]["attempts"]) == 2)
+        assert space.trials.get("t")["status"]["activeSeconds"] == pytest.approx(100, abs=20)
 
     def test_an_evicted_member_costs_no_replacement(self, service, kueue, space):
         group, names = self.start_group(kueue, space)

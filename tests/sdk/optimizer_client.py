@@ -39,4 +39,10 @@ results = {
     "listed": [each.name for each in client.list_jobs()] == [name],
     "best": [best.parameters, best.metrics[0].min],
 }
-print(json.dumps(results))
+print(json.dumps(results), flush=True)
+sys.stdin.readline()  # the test adds an Experiment of `tune` meanwhile
+
+try:
+    client.list_jobs()
+except RuntimeError as error:
+    print(client.get_job(name).status, error)

@@ -76,6 +76,14 @@ def test_how_kinds_show_suspension(kind, status, spec):
     assert case.state == "Suspended=True/JobSuspended"
 
 
+@pytest.mark.parametrize(("spec", "is_refused"), [({}, True), ({"activeDeadlineSeconds": 60}, False)])
+def test_a_job_that_never_ends_is_refused_unless_something_else_ends_it(spec, is_refused):
+    template = {"apiVersion": "sparkoperator.k8s.io/v1beta2", "kind": "SparkApplication"}
+    case = Case(template | {"spec": {"restartPolicy": {"type": "Always"}}}, **spec)
+    assert isinstance(case.settle(case.facts()), CreateJobs) != is_refused
+    assert not is_refused or "Use Never or OnFailure" in case.message
+
+
 def test_a_rayjob_that_keeps_its_cluster_cannot_be_suspended():
     case = Case({"apiVersion": "ray.io/v1", "kind": "RayJob"}, suspend=True)
     case.settle(case.facts(case.job({"jobStatus": "RUNNING"})))

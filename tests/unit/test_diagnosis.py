@@ -17,7 +17,7 @@ from watcher.client.status.obstacles import obstacle_of
 from watcher.diagnosis.events import read_warning
 from watcher.diagnosis.evidence import Evidence
 from watcher.diagnosis.findings import Condition, Period
-from watcher.diagnosis.obstacles import diagnose
+from watcher.diagnosis.obstacles import diagnose, diagnose_queued
 from watcher.diagnosis.pods import read_signs
 from watcher.diagnosis.workloads import current_workload, read_workload
 from watcher.trials.actions import ReadWorkload, Wait
@@ -288,6 +288,27 @@ def test_a_queued_job(evidence, reason, says):
     assert case.state == "Suspended=True/JobSuspended" and case.writes == 1
     assert case.status.obstacle.reason == reason and says in case.message
     assert obstacle_of(case.trial, Chain([job], [], evidence), NOW).text == case.message
+
+
+def queue_wait(*entries):
+    """The obstacle of a job whose Workload has these conditions, each as type, status, reason and message."""
+    listed = [dict(zip(("type", "status", "reason", "message"), each, strict=True)) for each in entries]
+    found = read_workload(json.dumps({"metadata": {"name": "w"}, "status": {"conditions": listed}}).encode())
+    return diagnose_queued(Case().job(labels=QUEUE), Evidence(workload=found))
+
+
+def test_a_job_that_is_larger_than_its_queue_is_not_promised_a_start():
+    words = "insufficient quota for cpu in flavor f, current podset request (4) > maximum capacity (2)"
+    found = queue_wait(("QuotaReserved", "False", "Pending", words))
+    assert words in found.message and "ask for less" in found.remedy and "once admitted" not in found.remedy
+
+
+def test_a_workload_that_is_active_again_is_not_called_deactivated():
+    words = "The workload is deactivated"
+    found = queue_wait(
+        ("QuotaReserved", "False", "Pending", words), ("Evicted", "True", "Deactivated", words)
+    )
+    assert found == queue_wait()
 
 
 def test_of_an_elastic_jobs_workloads_the_unfinished_one_counts():

@@ -62,8 +62,8 @@ def test_a_recording(path):
 
 
 @pytest.mark.slow
-def test_every_other_recording(upstream):
-    paths = [path for path in (upstream.parent / "traces").glob("*.gz") if not (COPIES / path.name).exists()]
+def test_every_other_recording(traces):
+    paths = [path for path in traces.glob("*.gz") if not (COPIES / path.name).exists()]
     assert paths
     for path in paths:
         check_scenario(path)

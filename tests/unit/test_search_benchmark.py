@@ -77,8 +77,8 @@ def test_the_product_knows_of_a_budget_in_trials():
     ("family", "name", "accuracy"),
     [(IMAGENET, "0", 58.6), (IMAGENET, "1", 74.9), (DEBERTA, "0", 89.1), (DEBERTA, "1", 90.8)],
 )
-def test_a_table_of_opda_has_its_best_accuracy(upstream, family, name, accuracy):
-    task = load(upstream / "curves", family, name)
+def test_a_table_of_opda_has_its_best_accuracy(curves, family, name, accuracy):
+    task = load(curves, family, name)
     assert 100 - task.best == pytest.approx(accuracy, abs=0.05) and task.best < task.typical
 
 
@@ -132,8 +132,8 @@ def test_an_interval_shows_the_spread_of_the_seeds_and_not_that_of_the_tasks():
     assert [Estimate(mean, 3).is_significantly_above(Estimate(0, 4)) for mean in (9, 10)] == [False, True]
 
 
-def test_a_search_of_taskset_uses_each_curve_once(upstream):
-    task = TaskSet(upstream / "curves", "0")
+def test_a_search_of_taskset_uses_each_curve_once(curves):
+    task = TaskSet(curves, "0")
     train, point = task.trainer(), task.values_at([0.5] * 8)
     first, second, anew = (each(point).losses.tobytes() for each in (train, train, task.trainer()))
     assert first == anew != second

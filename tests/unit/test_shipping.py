@@ -50,6 +50,14 @@ def test_what_git_ignores_stays_behind_in_and_outside_a_checkout(tmp_path, check
     assert Selection(root).sizes.keys() == sent.keys()
 
 
+def test_an_ignored_folder_arrives_empty_and_a_download_not_at_all(tmp_path):
+    files = ("out/old.pt", "logs/a.log", "data/a.csv", "winner/trial.json", "winner/model.pt")
+    write(tmp_path, dict.fromkeys(files, "") | {".gitignore": "out\n*.log\ndata"})
+    (tmp_path / "last").symlink_to("out/old.pt")
+    found = Selection(tmp_path)
+    assert (found.names, found.broken_links) == ([".gitignore", "last", "logs", "out"], ["last"])
+
+
 def test_a_committed_file_is_sent_and_a_nested_checkout_has_its_own_rules(tmp_path):
     write(
         tmp_path,
@@ -62,7 +70,7 @@ def test_a_committed_file_is_sent_and_a_nested_checkout_has_its_own_rules(tmp_pa
 
 
 def test_secrets_are_left_out_by_name_or_content_and_named(tmp_path):
-    secrets = {".env": "", "deep/.env.local": "", "prod.env": "", "id": KEY.format("OPENSSH ", "\r\n")}
+    secrets = {".env": "", "deep/.env.local": "", ".env-prod": "", "id": KEY.format("OPENSSH ", "\r\n")}
     secrets["account.json"] = '{"private_key": "' + KEY.format("", "\\n") + '"}'
     harmless = {
         "check.py": 'HEADER = "-----BEGIN PRIVATE KEY-----"',

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable
-from typing import Annotated, Literal
+from contextlib import suppress
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta
@@ -156,6 +157,12 @@ class Lengths(Model, frozen=True):
         return finished - self.short + min(self.short, self.short_seconds * self.whole / self.whole_seconds)
 
 
+class AtCreation(Model, frozen=True):
+    """What held when the controller first saw an Experiment."""
+
+    default_ttl: int | None = None
+
+
 class Internal(Model, frozen=True):
     """`status.internal`: the controller's own records, which must outlive deleted Trials. Not for clients.
 
@@ -178,6 +185,7 @@ class Internal(Model, frozen=True):
     pareto: tuple[tuple[tuple[float, ...], str], ...] = ()
     finished_seconds: float | None = None  # the finished Trials' active time; None in an older status
     lengths: Lengths = Lengths()
+    at_creation: AtCreation | None = None  # None if an older release or Katib has seen it first
     paused_seconds: int = (
         0  # the time spent in past suspensions, downtime, and between an end and a resumption
     )
@@ -241,7 +249,8 @@ class Experiment(Identified, frozen=True):
     spec_bytes: int = 0
     created_at: float = 0
     status_expected_until: float = 0  # until this time, a restore from a backup may still write the status
-    sets_parallel_count: bool = True  # False if the 3 in its spec may be the CRD's default
+    sets_parallel_count: bool = True  # False if its spec has none, or the 3 that an older CRD has filled in
+    at_creation: AtCreation | None = None  # as stored, or as `with_defaults` has found it for a new one
     defaults: dict[str, int] = {}  # the fields that the controller's config has filled in
 
     @property
@@ -315,9 +324,24 @@ def read_experiment(
         spec_bytes=len(envelope.spec),
         created_at=seconds_of(metadata.creation_timestamp, 0),
         status_expected_until=0 if status.conditions else metadata.status_expected_until,
-        sets_parallel_count=spec.parallel_trial_count != DEFAULT_PARALLEL_TRIALS
-        or metadata.was_applied_with("parallelTrialCount"),
+        sets_parallel_count=_sets_parallel_count(envelope, spec, status),
+        at_creation=status.internal.at_creation if status.internal else None,
     )
+
+
+class _Parallel(msgspec.Struct, rename="camel"):
+    parallel_trial_count: Any = None
+
+
+def _sets_parallel_count(envelope: Envelope, spec: ExperimentSpec, status: ExperimentStatus) -> bool:
+    if spec.parallel_trial_count != DEFAULT_PARALLEL_TRIALS:
+        return True
+    if status.internal and not status.internal.at_creation:  # the CRD of 0.2.0 wrote 3 where it was left out
+        return envelope.metadata.was_applied_with("parallelTrialCount")
+    with suppress(msgspec.ValidationError):
+        given: _Parallel = decode(envelope.spec, _Parallel)
+        return given.parallel_trial_count is not None
+    return False
 
 
 def text_of(value: Scalar) -> str:

@@ -115,7 +115,7 @@ def _type_info(model: type[Model]) -> inspect.Type:
 
 
 class _Pruner:
-    """Edits decoded JSON in place to fit a Model: drops nulls and unknown keys, and quotes LooseText."""
+    """Edits decoded JSON to fit a Model: drops unset fields and unknown keys, and quotes LooseText."""
 
     def __init__(self) -> None:
         self.unknown: list[Problem] = []
@@ -130,6 +130,9 @@ class _Pruner:
         elif isinstance(kind, inspect.DictType) and isinstance(value, dict):
             self._prune_each(value.items(), kind.value_type, path)
         elif isinstance(kind, inspect.StructType) and kind.fields and isinstance(value, dict):
+            for field in kind.fields:  # a program in Go may write "" for a field that it has not set
+                if not field.required and value.get(field.encode_name) == "" and _is_enum(field.type):
+                    del value[field.encode_name]
             self._prune_struct(value, {field.encode_name: field.type for field in kind.fields}, path)
 
     def _prune_each(self, items: Iterable[tuple[Any, Any]], kind: inspect.Type, path: str) -> None:
@@ -157,6 +160,11 @@ class _Pruner:
                 value[key] = str(value[key]).lower()
             else:
                 self.prune(value[key], fields[key], f"{path}.{key}")
+
+
+def _is_enum(kind: inspect.Type) -> bool:
+    members = kind.types if isinstance(kind, inspect.UnionType) else (kind,)
+    return any(isinstance(each, inspect.LiteralType) for each in members)
 
 
 def _is_loose(kind: inspect.Type) -> bool:

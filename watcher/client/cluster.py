@@ -139,7 +139,8 @@ class Cluster:
             has_begun = False
             while isinstance(data := run(socket.receive(_READ_SECONDS)).data, bytes):
                 if data[:1] == b"\0" and data[1:]:
-                    yield from [data[1:]] * has_begun
+                    if has_begun:
+                        yield data[1:]
                     has_begun = True
         except TimeoutError:
             return

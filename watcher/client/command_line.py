@@ -79,8 +79,14 @@ def script_of(words: list[str]) -> str:
     """The file that the command's interpreter runs, as in `python -u train.py`. Empty if in doubt."""
     if not (words and (INTERPRETER.fullmatch(PurePath(words[0]).name) or words[0] in _LAUNCHERS)):
         return ""
-    first = next((word for word in words[1:] if not word.startswith("-") or word in ("-m", "-c")), "")
-    return first if first.endswith(_SCRIPTS) and "$" not in first else ""
+    is_launcher = words[0] in _LAUNCHERS  # whose own flags take values
+    ends = (
+        each
+        for each in words[1:]
+        if each in ("-m", "-c") or each.endswith(_SCRIPTS) or not (is_launcher or each.startswith("-"))
+    )
+    first = next(ends, "")
+    return first if first.endswith(_SCRIPTS) and "$" not in first and not first.startswith("-") else ""
 
 
 def values_of(words: list[Word], flag: int) -> list[int]:

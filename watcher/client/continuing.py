@@ -18,7 +18,7 @@ from watcher.client.metric_options import MetricOptions
 from watcher.client.needs import check_needs
 from watcher.client.submission import Say, check_edit
 from watcher.client.tune.options import TuneOptions
-from watcher.client.tune.pods import ClusterOptions
+from watcher.client.tune.pods import ClusterOptions, Volume
 from watcher.client.validation import search_of
 from watcher.client.wording import counted
 from watcher.experiments.clocks import experiment_clock
@@ -45,6 +45,9 @@ def with_earlier_options(given: TuneOptions, cluster: Cluster, found: Experiment
     return _over(earlier, given)._replace(
         metrics=_over(metrics, given.metrics),
         algorithm_setting=earlier.algorithm_setting + given.algorithm_setting,
+        env=tuple({each.partition("=")[0]: each for each in earlier.env + given.env}.values()),
+        secret=tuple(dict.fromkeys(earlier.secret + given.secret)),
+        volume=tuple({Volume.of(each).path: each for each in earlier.volume + given.volume}.values()),
     )
 
 
@@ -119,7 +122,7 @@ def _options_of(found: Experiment, stored: Json) -> TuneOptions:
             "last" if is_last else None,
         ),
         goal=objective.goal,
-        parallel=found.spec.parallel_trial_count,
+        parallel=found.spec.parallel_trial_count if found.sets_parallel_count else None,
         max_trial_time=template.get("activeDeadlineSeconds"),
         no_early_stopping="earlyStopping" not in stored,
         algorithm=algorithm.algorithm_name if algorithm else None,

@@ -44,34 +44,33 @@ Say = Callable[[str], None]
 
 
 def download(cluster: Cluster, experiment: Experiment, trial: TrialView, target: Path, say: Say) -> None:
-    """`target` appears only once it is whole."""
+    """The files appear in `target` only once all have arrived."""
     if trial.dir is None:
         raise ClientError(
             f"the files of Trial {trial.name} went with its pod, as the search has no --outputs. Train the "
             "best values again, or start the search with --outputs CLAIM"
         )
     target = target.expanduser().resolve()
-    partial = target.with_name(f".{target.name}.partial-{secrets.token_hex(4)}")
+    is_new, partial = not target.exists(), target / f".partial-{secrets.token_hex(4)}"
     try:
-        if target.exists() and (not target.is_dir() or any(target.iterdir())):
+        if not is_new and (not target.is_dir() or any(target.iterdir())):
             raise InputError(f"{target} is in use, and a download replaces nothing: name a new folder")
         partial.mkdir(parents=True)
         if trial.stored.folder:
             _copy(trial.stored, partial)
         else:
             _fetch(cluster, experiment, trial, partial, say)
-            _add_records(cluster, trial.stored, partial)
+            _add_records(cluster, trial.stored, partial, say)
         flush(partial)
-        if target.exists():  # it may be a mount point, or a shell's current folder
-            for each in partial.iterdir():
-                shutil.move(each, target)
-        else:
-            partial.rename(target)
+        for each in list(partial.iterdir()):
+            each.rename(target / each.name)
     except (OSError, tarfile.TarError) as error:
         raise ClientError(f"cannot download into {target}: {error}") from None
     finally:
         with suppress(OSError):
             remove(partial)
+            if is_new:
+                target.rmdir()  # only if it is empty
     sizes = [size for _, size in files_in(target)]
     say(f"Downloaded {counted(len(sizes), 'file')} to {target}: {size_in_words(sum(sizes))}.")
 
@@ -93,19 +92,25 @@ def _fetch(cluster: Cluster, experiment: Experiment, trial: TrialView, target: P
                 archive.unpack(cast(IO[bytes], _Incoming(chunks)), target)
             except EOFError:
                 raise ClientError(f"the download was cut off. {_last_words(cluster, pod)}Try again") from None
+            except ClusterError as error:
+                raise ClientError(
+                    f"cannot connect to pod {pod}, and the files stay on the claim: {error}"
+                ) from None
     if not any(target.iterdir()):
         raise ClientError(
             f"{path} on the claim {claim} is empty: the script wrote nothing, or it was removed"
         )
 
 
-def _add_records(cluster: Cluster, trial: Trial, target: Path) -> None:
-    """The two files that a local Trial's folder has too. A deleted Trial has no uid here, and no log."""
+def _add_records(cluster: Cluster, trial: Trial, target: Path, say: Say) -> None:
+    """The two files that a local Trial's folder has too."""
     archive.add_file(target / RESULT, io.BytesIO(summary_of(trial).encode()))
-    with suppress(ClientError):
-        if trial.uid:
-            log = b"".join(logs.read_log(cluster, trial, lambda _: None, follow=False, tail=None))
-            archive.add_file(target / LOG, io.BytesIO(log))
+    try:
+        log = b"".join(logs.read_log(cluster, trial, lambda _: None, follow=False, tail=None))
+    except ClientError:
+        say(f"There is no {LOG}, as the Trial's pod is gone.")
+    else:
+        archive.add_file(target / LOG, io.BytesIO(log))
 
 
 def _sender(experiment: Experiment, claim: str, path: str) -> Json:

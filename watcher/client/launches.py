@@ -33,6 +33,7 @@ from watcher.workspace import creation, launch
 from watcher.workspace.folder import DEFAULT_RUNS, remove
 from watcher.workspace.launch import LAUNCH_VARIABLE, LAUNCHES, LOCK, Launch, Options
 
+_FUNCTION_STAYS = " The function stays as it was: for a new one, call watcher.tune with continue_=True."
 KEEPS_ITS_CODE = (
     "The project has changed since. So that results stay comparable, Trials run the earlier code."
 )
@@ -199,19 +200,21 @@ def retry(cluster: Cluster, experiment: Experiment, say: Callable[[str], None]) 
         spec = cluster.spec_of(EXPERIMENTS, latest.key)
         template = spec["trialTemplate"]
         if shipping.can_ship_again(spec):
-            shipping.ship(latest.name, spec, say, stored=copy.deepcopy(spec)).store(cluster, latest)
+            shipping.ship_again(cluster, latest, spec, say)
             summary = f"{edit.summary} From now on, Trials run the code as it is now."
+            summary += _FUNCTION_STAYS * shipping.runs_shipped_function(template["trialSpec"])
             return edits.Edit(summary, edit.fields | {"trialTemplate": template})
         if elsewhere := shipping.code_elsewhere(spec):
             say(f"The Trials run the code that they ran before. To send it anew, retry in {elsewhere}.")
+        if shipping.runs_shipped_function(template.get("trialSpec", {})):
+            return edit._replace(summary=edit.summary + _FUNCTION_STAYS)
         if not (job := cluster.local_directory and LocalJob.of(template.get("trialSpec", {}))):
             return edit
         made = stack.enter_context(
             job.launched(cluster, job.options(cluster), latest.name, latest.spec.parallel_trial_count)
         )
         summary = f"{edit.summary} From now on, Trials run the code and the environment as they are now."
-        if made.function:
-            summary += " The function stays as it was: for a new one, call watcher.tune with continue_=True."
+        summary += _FUNCTION_STAYS * bool(made.function)
         return edits.Edit(summary, edit.fields | {"trialTemplate": template})
 
     with ExitStack() as stack:

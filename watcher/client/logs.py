@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
 from watcher.api.reasons import State
@@ -24,6 +25,7 @@ class Run(NamedTuple):
 
     pod: Pod
     container: Container
+    earlier_steps: tuple[Container, ...] = ()  # that have run in this pod before it
 
     @property
     def identity(self) -> tuple[str, str, int]:
@@ -44,7 +46,7 @@ def primary_run(trial: Trial, chain: Chain) -> Run | None:
             return Run(pod, failed)
         container = (target.made_by_katib and target.relay(pod)) or target.primary_container(pod)
         if container:
-            runs.append(Run(pod, container))
+            runs.append(Run(pod, container, tuple(takewhile(container.__ne__, target.steps(pod)))))
 
     def rank(run: Run) -> tuple[object, ...]:
         pod = run.pod
@@ -69,13 +71,19 @@ def read_log(
         yield from read_file_log(file, tail)
         return
     discovery, shown, noted = Discovery(cluster), None, ""
+    seen: set[tuple[str, str, int]] = set()
     while True:
         chain = ChainReader(cluster, discovery).read(trial)
         run = primary_run(trial, chain)
         if run and run.identity != shown:
-            note(f"Container {run.container.name} of pod {run.pod.name}:")
             try:
-                yield from _stream(cluster, run, follow and not trial.outcome, None if shown else tail)
+                for each in (*(Run(run.pod, step) for step in run.earlier_steps), run):
+                    if each.identity not in seen:
+                        seen.add(each.identity)
+                        note(f"Container {each.container.name} of pod {each.pod.name}:")
+                        yield from _stream(
+                            cluster, each, follow and not trial.outcome, None if shown else tail
+                        )
             except ClusterError as error:
                 if not (trial.outcome and error.is_not_found):
                     raise

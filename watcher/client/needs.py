@@ -7,15 +7,26 @@ from watcher.api import fields
 from watcher.api.model import Json, decode
 from watcher.api.text import did_you_mean, quoted
 from watcher.client import lookup
-from watcher.client.cluster import METADATA_OF_ONE, Cluster
+from watcher.client.cluster import METADATA_OF_ONE, Cluster, run
 from watcher.client.errors import ClientError, ClusterError
 from watcher.client.tune.pods import ClusterOptions, Site
+from watcher.kube.errors import ApiError
 from watcher.kube.resource import CLAIMS, NAMESPACES, SECRETS, Resource
 
+_SITE_SECONDS = 10
 
-def site_of(cluster: Cluster) -> Site:
-    raw = cluster.get(NAMESPACES, ("", cluster.namespace))
-    return Site.of(decode(raw, Any)["metadata"]) if raw else Site()
+
+def site_of(cluster: Cluster, say: Callable[[str], None]) -> Site:
+    """It does not wait long, since `--dry-run` must work with no cluster too."""
+    try:
+        raw = run(
+            cluster.client.transport.send_once("GET", NAMESPACES.path("", cluster.namespace), _SITE_SECONDS)
+        )
+    except ApiError as error:
+        if not error.code:
+            say(f"Warning: the namespace's level of Pod Security is not known: {error.message}")
+        return Site()
+    return Site.of(decode(raw, Any)["metadata"])
 
 
 def check_needs(cluster: Cluster, spec: Json, say: Callable[[str], None]) -> None:

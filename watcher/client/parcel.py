@@ -65,8 +65,8 @@ class Parcel:
             say(f"The code is {amount}, and takes {size_in_words(len(packed))}.")
             if files.secrets:
                 say(f"Left out, as they may hold secrets: {_listed(files.secrets)}. Use --secret for those.")
-            if links := files.outward_links:
-                say(f"Warning: what these links lead to is outside it, and is not sent: {_listed(links)}.")
+            if links := files.broken_links:
+                say(f"Warning: what these links lead to is not sent: {_listed(links)}.")
         return packed
 
 
@@ -78,7 +78,11 @@ def _selection(spec: Json, root: Path, options: ClusterOptions) -> Selection:
         skipped += snapshot.matching(root, metrics.pattern)
     try:
         return Selection(root, skipped)
-    except (OSError, SelectionError) as error:
+    except OSError as error:
+        raise ClientError(
+            f"--code cannot read {error.filename}: {error.strerror}. Name it in .gitignore"
+        ) from None
+    except SelectionError as error:
         raise ClientError(f"--code {root}: {error}") from None
 
 

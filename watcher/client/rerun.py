@@ -128,7 +128,7 @@ def _find_or_create(
             if job.launch(cluster):  # it stays for as long as any Experiment names it
                 job.keep_in(options.runs, name)
             else:
-                stack.enter_context(job.launched(cluster, options, name, spec["parallelTrialCount"]))
+                stack.enter_context(job.launched(cluster, options, name, original.spec.parallel_trial_count))
         return shipping.copy_for(cluster, name, spec).create_with(cluster, manifest), True
 
 
@@ -172,12 +172,13 @@ def rerun_spec(
     changes = [dict(zip(settings, values, strict=True)) for values in product(*settings.values())]
     points = [space.active(point | change) for change in changes]
     _check_points(points, list(settings), space)
+    parallel = min(len(points), original.spec.parallel_trial_count)
     return spec | {
         "parameters": list(parameters.values()),
         "algorithm": {"algorithmName": "random"},
         "initialPoints": points,
         "maxTrialCount": len(points),
-        "parallelTrialCount": min(len(points), original.spec.parallel_trial_count),
+        **({"parallelTrialCount": parallel} if original.sets_parallel_count else {}),
     }
 
 

@@ -96,7 +96,7 @@ class Session:
         site = None if self.where.local else Site()
         if site is not None:
             with suppress(ClusterError):  # creating the Experiment tells of what matters
-                site = site_of(self._cluster)
+                site = site_of(self._cluster, self._say)
         return draft(name, command, options, site, around, self._say)
 
     def tune(self, name: str, command: list[str], options: TuneOptions) -> Study:

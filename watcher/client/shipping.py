@@ -84,8 +84,7 @@ def ship(search: str, spec: Json, say: Say, function: bytes = b"", stored: Json 
     options = ClusterOptions.of(job)
     if (options.code or options.outputs) and local_options_of(job):
         raise InputError("this search was made with --code or --outputs, for a cluster: leave out --local")
-    if options.outputs:  # a copy of a search must not write among the first one's folders
-        annotations_of(job)[labels.OUTPUTS] = f"{options.outputs}:{search}"
+    _keep_under(search, job)
     if runs_shipped_function(job) and not function:
         raise InputError("the job runs a Python function, which only watcher.tune can hand to it")
     if not (options.code or runs_shipped_function(job)):
@@ -111,8 +110,7 @@ def ship(search: str, spec: Json, say: Say, function: bytes = b"", stored: Json 
 def copy_for(cluster: Cluster, search: str, spec: Json) -> Shipment:
     """Edits the job of a rerun, which gets folders of its own, and code that outlives the first search."""
     job = _job_of(spec)
-    if outputs := ClusterOptions.of(job).outputs:
-        annotations_of(job)[labels.OUTPUTS] = f"{outputs}:{search}"
+    _keep_under(search, job)
     if not (names := _secrets_of(job)):
         return Shipment()
     content = f"-code-{names[0].split('-')[-3]}-"
@@ -154,8 +152,14 @@ def code_elsewhere(spec: Json) -> str:
 
 
 def can_ship_again(spec: Json) -> bool:
-    job = _job_of(spec)
-    return bool(ClusterOptions.of(job).code) and not (code_elsewhere(spec) or runs_shipped_function(job))
+    return bool(ClusterOptions.of(_job_of(spec)).code) and not code_elsewhere(spec)
+
+
+def ship_again(cluster: Cluster, experiment: Experiment, spec: Json, say: Say) -> None:
+    """Sends the folder as it is now. A function stays as it was."""
+    has_function = runs_shipped_function(_job_of(spec))
+    function = shipped_file(cluster, spec, runner.SHIPPED_PICKLE) if has_function else None
+    ship(experiment.name, spec, say, function or b"", copy.deepcopy(spec)).store(cluster, experiment)
 
 
 def has_changed(spec: Json, function: bytes = b"") -> bool:
@@ -176,6 +180,12 @@ def runs_shipped_function(job: Json) -> bool:
 def _job_of(spec: Json) -> Json:
     job = next(fields.find_all(spec, "trialTemplate.trialSpec"), None)
     return job if isinstance(job, dict) else {}
+
+
+def _keep_under(search: str, job: Json) -> None:
+    """A copy of a search must not write among the first one's folders."""
+    if outputs := ClusterOptions.of(job).outputs:
+        annotations_of(job)[labels.OUTPUTS] = f"{outputs}:{search}"
 
 
 def _secrets_of(job: Json) -> list[str]:

@@ -326,12 +326,17 @@ class Study:
 
     @cached_property
     def waiting(self) -> list[tuple[Obstacle, list[str]]]:
-        """The Trials that wait for the same reason, with the obstacle of the oldest."""
+        """The Trials that wait for the same reason, with the obstacle that says most.
+
+        Of several equal jobs in a queue, Kueue explains only one.
+        """
         groups: dict[str, tuple[Obstacle, list[str]]] = {}
         now, chains = time.time(), self._chains or {}
         for trial in (each.stored for each in self.trials if not each.outcome):
             if not is_new(trial, now) and (found := obstacle_of(trial, chains.get(trial.uid), now)):
-                groups.setdefault(found.reason, (found, []))[1].append(trial.name)
+                best, names = groups.get(found.reason, (found, []))
+                groups[found.reason] = max(best, found, key=lambda each: len(each.message)), names
+                names.append(trial.name)
         return list(groups.values())
 
     @property

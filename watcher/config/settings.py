@@ -39,6 +39,7 @@ _SHAPES = {
     "message": _IN_STATUS,
     "statusMetrics": _IN_STATUS,
     "succeededPods": _IN_STATUS,
+    "failedRuns": (STATUS_FIELD, "a field of the status, such as status.failed"),
     "jobNameLabel": _LABEL,
     "podOrder": _LABEL,
     "restartLabel": _LABEL,

@@ -86,10 +86,15 @@ def current_workload(workloads: Iterable[Workload], jobs: Sequence[Job]) -> Work
 def queued(job: Job, words: str = "") -> Obstacle:
     """The finding for an ordinary wait for admission. `words` is Kueue's message, if any."""
     queue = f" {job.queue}" if job.queue else ""
+    outlook = "It starts once admitted."
+    if "> maximum capacity" in words:
+        outlook = (
+            "A job that asks for more than the queue's quota cannot start: ask for less, or have that raised."
+        )
     return Obstacle(
         Cause.QUEUED,
         f"{_in_queue(job)}." + (f" Kueue says: {words}" if words else ""),
-        f"It starts once admitted. See the queue: kubectl describe localqueue{queue} -n {job.namespace}",
+        f"{outlook} See the queue: kubectl describe localqueue{queue} -n {job.namespace}",
     )
 
 
@@ -114,7 +119,12 @@ def why_not_admitted(job: Job, workload: Workload) -> Obstacle:
             f"Create or repair what Kueue names, or correct the label {labels.KUEUE_QUEUE}. "
             f"The queues here: kubectl get localqueues -n {job.namespace}",
         )
-    return queued(job, unmet.message if unmet else "")
+    # Kueue leaves the words of a deactivation in place until it next tries the Workload.
+    evicted = condition_of(conditions, "Evicted", "True")
+    is_past = (
+        unmet and evicted and evicted.reason.startswith("Deactivated") and unmet.message == evicted.message
+    )
+    return queued(job, unmet.message if unmet and not is_past else "")
 
 
 def why_no_workload(job: Job, words: str) -> Obstacle:

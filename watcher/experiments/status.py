@@ -77,6 +77,7 @@ def status_of(
             origin="" if experiment.origin == experiment.uid else experiment.origin,
             tried_template=(tried or "") if is_resumed else tried,
             closing=plan.closing,
+            at_creation=experiment.at_creation,
             words=words if is_reworded else experiment.internal.words,
             spent_patience=_spent_patience(experiment, plan),
             paused_seconds=round(paused),
@@ -184,7 +185,7 @@ def _only_rewords(experiment: Experiment, refusal: Obstacle, now: float) -> bool
 
 
 def _wait(history: History) -> Obstacle | None:
-    """What the unfinished Trials wait for, quoting the first of them by name. None if none waits."""
+    """What the unfinished Trials wait for, in the words of the one that says most. None if none waits."""
     views = history.outcomes.active
     if held := min((name for name, view in views.items() if view.is_being_deleted), default=""):
         return Obstacle(
@@ -195,7 +196,8 @@ def _wait(history: History) -> Obstacle | None:
     waits = {name: wait for name, view in views.items() if (wait := view.wait)}
     if not waits:
         return None
-    name = min(waits)
+    # Of several equal jobs in a queue, Kueue explains only one.
+    name = min(waits, key=lambda each: (-len(waits[each].message), each))
     return Obstacle(
         waits[name].reason, f"{len(waits)} of {len(views)} Trials wait. {name}: {waits[name].message}"
     )

@@ -86,6 +86,7 @@ class Profile:
     failure: Rules = _USUAL_FAILURE
     suspended: tuple[Rule, ...] = ()
     message: tuple[str, ...] = ()
+    never_ends: str = ""
     resume_hint: str = ""
     suspend: str = ""
     suspend_ends_pods: bool = True
@@ -103,8 +104,11 @@ class Profile:
     primary_pod: tuple[dict[str, str], ...] = ()
     pod_order: tuple[str, ...] = ()
     restart_label: str = ""
+    failed_runs: str = ""
     primary_container: str = ""
+    step_prefix: str = ""
     helper_containers: tuple[str, ...] = ()
+    helper_pods: tuple[dict[str, str], ...] = ()
     no_logs: str = ""
     status_metrics: str = ""
     succeeded_pods: str = ""
@@ -118,6 +122,11 @@ class Profile:
     def marks_pods(self) -> bool:
         """True if the job's pods can be selected by a label."""
         return bool(self.job_name_label or self.pod_templates or self.pod_labels)
+
+    @property
+    def has_unread_pods(self) -> bool:
+        """True if the pods whose logs are read are found by one label, and the job's other pods by ours."""
+        return bool(self.job_name_label and self.pod_templates)
 
     @property
     def cached_fields(self) -> tuple[str, ...]:

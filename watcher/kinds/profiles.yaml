@@ -129,6 +129,7 @@ kinds:
       - spec.rayClusterSpec.workerGroupSpecs.*.template
     jobNameLabel: batch.kubernetes.io/job-name # the submitter relays the driver's log
     primaryContainer: ray-job-submitter
+    failedRuns: status.failed # the submitter exits with 0 even then
     nameFormat: label
     maxNameLength: 47
     variants:
@@ -161,6 +162,9 @@ kinds:
     primaryPod: [{spark-role: driver}]
     primaryContainer: spark-kubernetes-driver
     nameFormat: label
+    variants:
+      - when: {field: spec.restartPolicy.type, in: [Always]}
+        neverEnds: With the restartPolicy Always, the operator runs it again and again. Use Never or OnFailure.
 
   # Its condition Completed says nothing of the outcome.
   - kind: Workflow.argoproj.io
@@ -189,6 +193,8 @@ kinds:
     suspended: status.conditions.#(type=="Succeeded")#|#(reason=="PipelineRunPending")#
     podLabels: metadata.labels
     env: spec.taskRunTemplate.podTemplate.env
+    stepPrefix: step-
+    helperPods: [{app.kubernetes.io/component: affinity-assistant}]
     versions:
       v1beta1: {env: spec.podTemplate.env}
 
@@ -207,7 +213,10 @@ kinds:
       Volcano has aborted it, by a Command or by one of the job's policies; the job's Events say which.
       Resume it with `vcctl job resume`, or stop the Trial.
     ttl: spec.ttlSecondsAfterFinished
+    ttlEditable: false # its webhook refuses that edit
     podTemplates: spec.tasks.*.template
+    restartLabel: volcano.sh/job-version # an annotation
+    nameFormat: label # the plugin svc makes it a part of each pod's host name
     maxNameLength: 58 # NAME-<task>-999
     nameSuffixes: spec.tasks.*.name
 

@@ -9,6 +9,7 @@ from watcher.api import warnings
 from watcher.api.conditions import Obstacle
 from watcher.api.objective import MetricsCollector, Objective
 from watcher.api.results import Progress, Report
+from watcher.api.rules import value_at
 from watcher.api.trial import Internal, JobRef
 from watcher.diagnosis.evidence import Evidence
 from watcher.kinds.job import Job
@@ -159,6 +160,9 @@ class AttemptResults:
     def job_changed(self, job: Job) -> None:
         if self._job_status and job.uid == self.subject.job.uid:
             self._job_status.job_changed(job)
+        if self._logs and (path := self.subject.target.failed_runs) and job.uid == self.subject.job.uid:
+            count = value_at(job.document, path)
+            self._logs.runs_have_failed(int(count) if isinstance(count, int | float) else 0)
 
     def job_succeeded(self, succeeded_pods: int) -> None:
         """`succeeded_pods` is how many the job has counted; 0 if that is not known."""
@@ -191,7 +195,8 @@ class AttemptResults:
     @property
     def _proves_all(self) -> bool:
         """True if the owners of every candidate pod must be checked, and not only those of a failed pod."""
-        return self._logs is not None or (self.is_watching and not self.subject.target.label)
+        target = self.subject.target
+        return self._logs is not None or bool(target.failed_runs) or (self.is_watching and not target.label)
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         return self.tasks.spawn("results of a Trial", work)
@@ -208,6 +213,8 @@ class AttemptResults:
         with suppress(TimeoutError):
             async with asyncio.timeout(_SEARCH_SECONDS):
                 await self.pods.catch_up(unless_forbidden=True)
+                if self.subject.target.failed_runs:
+                    self._failures.suspect_quiet_ends(self.pods.proven.values())
                 await self._failures.finish()
         self._has_searched = True
         self._publish()

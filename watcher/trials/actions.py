@@ -63,6 +63,13 @@ class ReadPods:
 
 
 @dataclass(frozen=True, slots=True)
+class ReadEvictions:
+    """Look in the Events for Kueue's evictions of this pod or pod group."""
+
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
 class PatchJob:
     job: Job
     change: Json
@@ -91,5 +98,14 @@ class DeleteWorkload:
 
 
 WorkloadRequest = ReadWorkload | SetWorkloadActive | DeleteWorkload
-Request = CreateJobs | CompareWithDryRun | ReadJobs | ReadPods | PatchJob | DeleteJobs | WorkloadRequest
+Request = (
+    CreateJobs
+    | CompareWithDryRun
+    | ReadJobs
+    | ReadPods
+    | ReadEvictions
+    | PatchJob
+    | DeleteJobs
+    | WorkloadRequest
+)
 Action = Wait | Settled | FinishReading | FindFailure | WriteStatus | Request

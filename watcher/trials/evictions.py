@@ -16,7 +16,7 @@ from watcher.api.times import seconds_of
 from watcher.diagnosis.findings import Condition, Period, Wire, condition_of, sentence, time_of
 from watcher.kinds.job import Job
 from watcher.trials import attempts
-from watcher.trials.actions import Action, FinishReading, Wait
+from watcher.trials.actions import Action, FinishReading, ReadEvictions, Wait
 from watcher.trials.facts import Facts
 from watcher.trials.manifest import template_text
 from watcher.trials.status import Draft
@@ -86,6 +86,17 @@ def run_again(draft: Draft, facts: Facts, stop: Stop | None, still_running: Sequ
     """
     if stop:
         draft.skip(Period(stop.time))
+    elif (since := draft.clock_started) is not None and draft.job:
+        request = ReadEvictions(draft.job.name)
+        if facts.live.evictions is None and not facts.live.refusal_of(request):
+            return request
+        # With no Event left, the pods are charged only for the time in which they are known to have run.
+        last_seen = max([since, *(seconds_of(each.last_update_time, 0) for each in draft.status.conditions)])
+        draft.skip(
+            Period(
+                min((each for each in facts.live.evictions or () if each >= int(since)), default=last_seen)
+            )
+        )
     if action := attempts.cut_short(draft):
         return action
     what = f"Kueue has evicted the Trial's pods: {sentence(stop.message or stop.reason)}" if stop else _UNSEEN

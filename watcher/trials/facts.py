@@ -26,6 +26,7 @@ class LiveReads:
 
     jobs: dict[str, Job | None] = field(default_factory=dict)  # by name, whoever owns it; None if absent
     unfinished_pods: list[str] | None = None  # None until they are listed
+    evictions: list[float] | None = None  # their times; None until the Events are listed
     workload_read: bool = False
     workload: Workload | None = None
     missed_default: str | None = None  # a field that only a dry run of the job has; None until one is made

@@ -70,6 +70,9 @@ def volume_for(pod: Json, claim: str, *, is_read_only: bool = False) -> str:
     """The name of the pod's volume for this claim. A kubelet can hang on a pod that has two for one."""
     for volume in fields.find_all(pod, "spec.volumes.*"):
         if claim in fields.find_all(volume, "persistentVolumeClaim.claimName"):
+            if not is_read_only and volume["persistentVolumeClaim"].pop("readOnly", False):
+                for mount in fields.find_all(containers_of(pod), "*.volumeMounts.*"):  # those stay so
+                    mount |= {"readOnly": True} if mount.get("name") == volume.get("name") else {}
             return str(volume.get("name"))
     name = f"trial-watcher-claim-{len(list(fields.find_all(pod, 'spec.volumes.*')))}"
     source = {"claimName": claim} | ({"readOnly": True} if is_read_only else {})

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from watcher.api import fields
+from watcher.api import fields, labels
 from watcher.api.conditions import holds
 from watcher.api.meta import GroupKind, Key
 from watcher.api.model import decode
@@ -26,9 +26,10 @@ from watcher.kinds.profiles import Profile
 from watcher.kube.client import Client
 from watcher.kube.errors import ApiError
 from watcher.kube.feed import Feed
-from watcher.kube.resource import EVENTS
+from watcher.kube.resource import EVENTS, PODS
 from watcher.kube.watch import Selection
 from watcher.results.collector import Collector
+from watcher.results.pods.state import read_pod
 from watcher.telemetry.probes import Health
 from watcher.trials.status import Draft
 from watcher.trials.suspension import is_held
@@ -67,6 +68,9 @@ class Lookout:
         self._workloads = Feed(
             client, health, idle, read_workload, lambda each: (each.job_uid, each.name), wake
         )
+        self._unread_pods = Feed(
+            client, health, idle, read_pod, lambda each: (each.labels.get(labels.TRIAL_UID, ""),), wake
+        )
         # For Trials whose pods we do not watch, going by the job's own status: those whose pods run, and when
         # the others last stopped running.
         self._running: set[Key] = set()
@@ -92,6 +96,7 @@ class Lookout:
     def forget(self, key: Key) -> None:
         self._warnings.release(key)
         self._workloads.release(key)
+        self._unread_pods.release(key)
         self._without_kueue.discard(key)
         self._running.discard(key)
         self._ran_until.pop(key, None)
@@ -100,6 +105,7 @@ class Lookout:
         self._config = config
         self._warnings.pool.set_idle_seconds(config.idle_seconds)
         self._workloads.pool.set_idle_seconds(config.idle_seconds)
+        self._unread_pods.pool.set_idle_seconds(config.idle_seconds)
 
     def _kind_changed(self, name: GroupKind) -> None:
         if name == WORKLOAD:
@@ -136,6 +142,14 @@ class Lookout:
             if due_at > now and not (draft.is_out_of_time or draft.was_idle or trial.status.obstacle):
                 return Look(again_at=due_at)
         evidence = self._results.pod_evidence(trial, profile, jobs)
+        if profile.has_unread_pods and evidence.pods is not None:
+            more = self._unread_pods.read(
+                trial.key, Selection(PODS, trial.namespace, labels.TRIAL_UID), [trial.uid]
+            )
+            pods = {each.uid: each for each in (*evidence.pods, *(pod.signs for pod in more.objects))}
+            evidence = evidence._replace(
+                pods=list(pods.values()), is_complete=evidence.is_complete and not more.is_pending
+            )
         if not evidence.is_complete or evidence.pods is None:
             return Look(evidence)
         evidence = evidence._replace(ran_until=max(evidence.ran_until, self._ran_until.get(trial.key, 0)))

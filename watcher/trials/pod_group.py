@@ -156,6 +156,8 @@ class _Group:
             return evictions.run_again(draft, facts, stop, leaving)
         if stop:
             draft.skip(Period(stop.time))
+        if self._unsure and draft.internal.has_queued_pods and not facts.access.cannot_watch:
+            return ReadJobs(tuple(self._unsure))  # if Kueue has evicted them, their time has ended then
         if action := waits.exclude_from_deadline(draft, facts, self._running) or attempts.cut_short(draft):
             return action
         if facts.access.cannot_watch:

@@ -21,7 +21,7 @@ from watcher.telemetry.logs import Log
 from watcher.trials import actions
 from watcher.trials.facts import LiveReads
 from watcher.trials.late_webhook import first_missing_field
-from watcher.trials.workloads import find_workload
+from watcher.trials.workloads import eviction_times, find_workload
 
 log = Log(__name__)
 
@@ -60,6 +60,8 @@ class Requests:
                 await self._patch(job, change)
             case actions.ReadPods(selector):
                 self._learnt.unfinished_pods = await self._unfinished_pods(selector)
+            case actions.ReadEvictions(name):
+                self._learnt.evictions = await eviction_times(self._client, self._trial.namespace, name)
             case actions.DeleteJobs(jobs, propagation):
                 for job in jobs:
                     await self._client.delete(self._resource, job, propagation)

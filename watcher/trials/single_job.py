@@ -112,6 +112,12 @@ def _follow(draft: Draft, facts: Facts, recorded: JobRef) -> Action:
         return attempts.succeed(draft, facts, f"{what} has succeeded.{ending.detail}")
     if ending and not ending.succeeded:
         return attempts.fail(draft, facts, Reason.FAILED, f"{what} has failed.{ending.detail}")
+    can_read = facts.access.installed and not facts.access.cannot_watch
+    if (
+        job is None and draft.internal.has_queued_pods and can_read
+    ):  # before the deadline, which ends with the pod
+        is_gone = recorded.name in facts.live.jobs
+        return evictions.run_again(draft, facts, None, []) if is_gone else ReadJobs((recorded.name,))
     present = [job] if job and exists else []
     if action := waits.exclude_from_deadline(draft, facts, present) or attempts.cut_short(draft):
         return action
@@ -123,8 +129,6 @@ def _follow(draft: Draft, facts: Facts, recorded: JobRef) -> Action:
         return draft.waiting(facts.access.cannot_watch)
     if not exists and recorded.name not in facts.live.jobs:
         return ReadJobs((recorded.name,))
-    if job is None and draft.internal.has_queued_pods:
-        return evictions.run_again(draft, facts, None, [])
     if job is None or not exists or job.terminating or ending:
         return attempts.fail(
             draft,

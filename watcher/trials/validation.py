@@ -21,6 +21,8 @@ def check_trial(trial: Trial, profile: Profile) -> None:
     spec = trial.spec
     template = template_of(trial)
     profile = profile.for_manifest(template)
+    if profile.never_ends and not (spec.success_condition or spec.active_deadline_seconds):
+        raise InvalidSpecError("spec.runSpec", f"would never end. {profile.never_ends}")
     check_primary_container(spec.primary_container_name, template, profile, "spec.primaryContainerName")
     check_collector(spec.objective, spec.metrics_collector, "spec.metricsCollector")
     if uses_relay(spec.objective, spec.metrics_collector):

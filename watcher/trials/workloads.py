@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import msgspec
 
 from watcher.api import labels
+from watcher.diagnosis.events import read_warning
 from watcher.diagnosis.workloads import WORKLOAD, Workload, current_workload, read_workload
 from watcher.kinds.catalog import Catalog
 from watcher.kinds.job import Job
 from watcher.kube.client import Client
-from watcher.kube.resource import Resource
+from watcher.kube.resource import EVENTS, Resource
 from watcher.kube.watch import Selection, list_pages
 from watcher.trials.names import is_member_name
 
@@ -34,6 +35,22 @@ def workload_resource(catalog: Catalog) -> Resource | None:
     """
     installed = catalog.known(WORKLOAD)
     return installed.resource("") if installed and installed.versions else None
+
+
+async def eviction_times(client: Client, namespace: str, name: str) -> list[float]:
+    """When Kueue evicted the pod or the pod group of this name. The Events outlive its Workload."""
+    selection = Selection(EVENTS, namespace, fields=f"involvedObject.kind={WORKLOAD.kind}")
+    events = [
+        read_warning(raw)
+        async for page in list_pages(client.transport, selection)
+        for raw in page.items or ()
+    ]
+    return [
+        each.last_at
+        for each in events
+        if each.reason.startswith(("Preempted", "EvictedDueTo"))
+        and (each.about.name == name or each.about.name.rpartition("-")[0] == f"pod-{name}")
+    ]
 
 
 async def find_workload(client: Client, resource: Resource, jobs: Sequence[Job]) -> Workload | None:

@@ -10,11 +10,22 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from watcher.workspace import snapshot
+from watcher.workspace.folder import RESULT
 
 MOST_ENTRIES = 20_000
 MOST_BYTES = 32 * 2**20  # before compression
 _SECRET_NAMES = (
-    *(".env", ".env.*", "*.env", ".envrc", ".netrc", ".pypirc", ".git-credentials", "kaggle.json"),
+    *(
+        ".env",
+        ".env[-._~]*",
+        "*.env",
+        ".envrc",
+        "*kubeconfig",
+        ".netrc",
+        ".pypirc",
+        ".git-credentials",
+        "kaggle.json",
+    ),
     *("*.p12", "*.pfx", "*.jks", "*.ppk", ".ssh", ".gnupg", ".aws", ".kube"),
 )
 # With the start of the key itself, so that code which only names the header is not taken for one.
@@ -35,7 +46,8 @@ class Selection:
         self.names: list[str] = []  # each folder before its content
         self.sizes: dict[str, int] = {}  # of the regular files
         self.secrets: list[str] = []  # left out
-        self._left_out = {root / name for name in skipped} | set(_ignored_in(root))
+        self._left_out = {root / name for name in skipped}
+        self._ignored = set(_ignored_in(root))
         if root == Path.home().resolve():  # whose hidden files are settings, caches and logins
             self._left_out.update(root.glob(".*"))
         self._visit(root)
@@ -56,20 +68,29 @@ class Selection:
         return max(counts.items(), key=lambda each: each[1], default=("", 0))
 
     @property
-    def outward_links(self) -> list[str]:
+    def broken_links(self) -> list[str]:
+        """Those that lead to something which is not among the files."""
         links = (name for name in self.names if (self.root / name).is_symlink())
+        sent = {".", *self.names}
         return [
-            name for name in links if not Path(os.path.realpath(self.root / name)).is_relative_to(self.root)
+            name
+            for name in links
+            if os.path.relpath(os.path.realpath(self.root / name), self.root) not in sent
         ]
 
     def _visit(self, folder: Path) -> None:
-        if folder != self.root and (folder / ".git").exists():  # such as a submodule
-            self._left_out.update(_ignored_in(folder))
-        for path in sorted(folder.iterdir()):
+        entries = sorted(folder.iterdir())
+        if folder != self.root and folder / ".git" in entries:  # such as a submodule
+            self._ignored.update(_ignored_in(folder))
+        for path in entries:
             if len(self.names) > MOST_ENTRIES:
                 return
             name, is_folder = str(path.relative_to(self.root)), path.is_dir() and not path.is_symlink()
-            if path in self._left_out or path.name == ".git" or (is_folder and snapshot.holds_no_code(path)):
+            if path in self._left_out or path.name == ".git" or (is_folder and _holds_no_code(path)):
+                continue
+            if path in self._ignored:
+                # A script may take a folder for granted, but download its data only if there is none.
+                self.names += [name] * (is_folder and not path.name.startswith((".", "data")))
                 continue
             if any(fnmatch(path.name, pattern) for pattern in _SECRET_NAMES):
                 self.secrets.append(name)
@@ -79,6 +100,10 @@ class Selection:
                 self._visit(path)
             elif path.is_file() and not path.is_symlink():
                 self.sizes[name] = path.stat().st_size
+
+
+def _holds_no_code(folder: Path) -> bool:
+    return snapshot.holds_no_code(folder) or os.path.lexists(folder / RESULT)  # as after `best --download`
 
 
 def _ignored_in(folder: Path) -> Iterator[Path]:

@@ -9,8 +9,21 @@
 {{- with .Values.podLabels }}{{ $_ := merge $pod.metadata.labels . }}{{ end -}}
 {{- with .Values.podAnnotations }}{{ $_ := merge $pod.metadata (dict "annotations" .) }}{{ end -}}
 
-{{- $image := printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) -}}
-{{- with .Values.image.digest }}{{ $image = printf "%s@%s" $image . }}{{ end -}}
+{{- $tag := .Values.image.tag | default .Chart.AppVersion -}}
+{{- $digest := .Values.image.digest -}}
+{{- $isPublished := eq .Values.image.repository (index .Chart.Annotations "trial-watcher/repository") -}}
+{{- /* Only values that --reuse-values has carried over from chart 0.2.0 lack this key. They have its image's digest. */ -}}
+{{- if and $digest (not (hasKey .Values.image "pinPublished")) -}}
+  {{- if not $isPublished -}}
+    {{- fail "image.digest may be that of the older release, which --reuse-values has kept: use --reset-then-reuse-values instead" -}}
+  {{- end -}}
+  {{- $digest = "" -}}
+{{- end -}}
+{{- if and (not $digest) $isPublished (eq $tag .Chart.AppVersion) (dig "pinPublished" true .Values.image) -}}
+  {{- $digest = index .Chart.Annotations "trial-watcher/digest" -}}
+{{- end -}}
+{{- $image := printf "%s:%s" .Values.image.repository $tag -}}
+{{- with $digest }}{{ $image = printf "%s@%s" $image . }}{{ end -}}
 {{- $_ := set $container "image" $image -}}
 {{- with .Values.image.pullPolicy }}{{ $_ := set $container "imagePullPolicy" . }}{{ end -}}
 {{- $_ := set $container "resources" (.Values.resources | default dict) -}}

@@ -106,6 +106,25 @@ def test_a_doubtful_path_stays_a_comment(spec, expected):
     assert entry_for(definition(spec=spec)) == expected
 
 
+def test_of_two_state_fields_one_tells_of_success_and_both_of_failure():
+    def state(*words):
+        return TEXT | {"enum": list(words)}
+
+    status = having(
+        rolloutState=state("NEW", "FAILED"), run=having(state=state("RUNNING", "FINISHED", "FAILED"))
+    )
+    assert entry_for(definition(status=status)) == {
+        "success": {"field": "status.run.state", "in": ["FINISHED"]},
+        "failure": [{"field": f"status.{name}", "in": ["FAILED"]} for name in ("run.state", "rolloutState")],
+    }
+
+
+def test_a_service_is_said_never_to_end():
+    service = definition(status=having(readyReplicas=NUMBER, updatedReplicas=NUMBER))
+    printed = run("kinds", "--suggest", "widget", "--from", "-", stdin=as_list(service)).stdout
+    assert "a service that never ends" in printed and "success" not in entry_for(service)
+
+
 def test_jobs_and_pods_fill_in_an_open_schema():
     job = widget({"stage": "Done"}, paused=False, roles={"Chief": {"template": {"spec": pod_spec()}}})
     assert entry_for(definition(), job) == {
@@ -245,14 +264,16 @@ def test_finished_jobs_give_rules_that_wait_out_the_states_before_the_end(upstre
 
 @pytest.mark.parametrize("name", ["PyTorchJob", "JobSet", "TrainJob", "AppWrapper"])
 @pytest.mark.slow
-def test_rules_from_two_recorded_jobs_judge_all_other_recordings_as_the_built_in_ones_do(upstream, name):
+def test_rules_from_two_recorded_jobs_judge_all_other_recordings_as_the_built_in_ones_do(
+    upstream, traces, name
+):
     kind = CUSTOM[name]
 
     def states(pattern):
-        traces = (upstream.parent / "traces").glob(f"{kind.kind.lower()}-{pattern}.jsonl.gz")
+        matching = traces.glob(f"{kind.kind.lower()}-{pattern}.jsonl.gz")
         return [
             found
-            for trace in traces
+            for trace in matching
             for _, found in events(trace)
             if found.get("apiVersion") == kind.api_version and "deletionTimestamp" not in found["metadata"]
         ]

@@ -91,6 +91,16 @@ def test_one_claim_for_data_and_outputs_is_one_volume_that_can_be_written():
     assert mounts_of(spec["containers"][0])["/trial/data"]["readOnly"]
 
 
+def test_a_claim_that_the_template_only_reads_can_take_the_outputs():
+    given = (template := batch_job())["spec"]["template"]["spec"]
+    given["volumes"] = [{"name": "own", "persistentVolumeClaim": {"claimName": "home", "readOnly": True}}]
+    given["containers"][0]["volumeMounts"] = [{"name": "own", "mountPath": "/data"}]
+    (spec,) = pods_of("--code . --outputs home", template=template)
+    assert spec["volumes"] == [{"name": "own", "persistentVolumeClaim": {"claimName": "home"}}]
+    mounts = mounts_of(spec["containers"][0])
+    assert (mounts["/data"].get("readOnly"), mounts["/trial"].get("readOnly")) == (True, None)
+
+
 @pytest.mark.parametrize(
     ("options", "is_given"), [("", False), ("--cpus 2", False), ("--gpus 1", True), ("--memory 1Gi", True)]
 )

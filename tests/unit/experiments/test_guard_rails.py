@@ -33,12 +33,40 @@ def experiment(spec="{}", status=None, **metadata):
         ("experimentDefaults: {ttlSecondsAfterFinished: 9}", "ttlSecondsAfterFinished: 0", {}),
         ("experimentDefaults: {ttlSecondsAfterFinished: 9}", "ttlSecondsAfterFinished: -1", {}),
         ("experimentDefaults: {parallelTrialCount: 8}", "parallelTrialCount: 2", {}),
+        ("experimentDefaults: {parallelTrialCount: 8}", "parallelTrialCount: 3", {}),
         ("experimentDefaults: {parallelTrialCount: 8}", "maxTrialCount: 5", {"parallelTrialCount": 5}),
         ("experimentLimits: {parallelTrialCount: 2, patience: 4}", "{}", {"parallelTrialCount": 2}),
     ],
 )
 def test_what_the_defaults_fill_in(config, spec, filled):
     assert with_defaults(experiment(spec), parse_config(config.encode())).defaults == filled
+
+
+@pytest.mark.parametrize(
+    ("internal", "ttl"),
+    [
+        (None, None),  # Katib's
+        ({}, None),  # of 0.2.0
+        ({"atCreation": {}}, None),
+        ({"atCreation": {"defaultTtl": 5}}, 60),
+        ({"atCreation": {"defaultTtl": 900}}, 900),
+    ],
+)
+def test_a_default_ttl_spares_what_was_made_before_it_and_its_limit_holds_nothing_up(internal, ttl):
+    config = parse_config(b"{experimentDefaults: &a {ttlSecondsAfterFinished: 60}, experimentLimits: *a}")
+    status = {"conditions": [{"type": "Succeeded", "status": "True"}]}
+    status |= {} if internal is None else {"internal": {"version": 1, **internal}}
+    found = with_defaults(experiment(status=status), config)
+    assert (found.spec.ttl_seconds_after_finished, over_limit(found, config)) == (ttl, None)
+
+
+def test_the_3_that_the_crd_of_an_older_release_has_filled_in_still_gives_way():
+    running = experiment(
+        "parallelTrialCount: 3",
+        {"internal": {"version": 1}, "conditions": [{"type": "Running", "status": "True"}]},
+    )
+    config = parse_config(b"experimentLimits: {parallelTrialCount: 2}")
+    assert with_defaults(running, config).spec.parallel_trial_count == 2
 
 
 @pytest.mark.parametrize(

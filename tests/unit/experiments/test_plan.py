@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from tests.unit.experiments.builders import World, algorithm, categorical, double, integer, manifest, status
 from watcher.api import limits
 from watcher.api.naming import Names
+from watcher.client.study import Study
 
 MAX_REACHED = ("Succeeded", "True", "ExperimentMaxTrialsReached")
 SEARCH_ENDED = ("Succeeded", "True", "ExperimentSuggestionEndReached")
@@ -243,6 +244,15 @@ def test_the_experiment_says_what_its_trials_wait_for(state, true, reason):
     assert world.state == RUNNING
     assert world.status.conditions[-1].message.startswith("2 of 3 Trials wait")
     assert world.status.conditions[-1].message.endswith("the remedy")
+
+
+def test_of_equal_jobs_in_a_queue_the_one_that_kueue_explains_is_quoted():
+    world = started()
+    for name, words in zip(sorted(world.active), ("", " Kueue says: too large", ""), strict=True):
+        world.set_status(name, "Suspended", reason="JobSuspended", message=f"It waits.{words}")
+    world.settle()
+    ((obstacle, names),) = Study(world.experiment, list(world.cached.values())).waiting
+    assert "too large" in world.message and "too large" in obstacle.message and len(names) == 3
 
 
 def test_unknown_fields_get_a_warning():

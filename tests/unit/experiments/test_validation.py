@@ -1,11 +1,14 @@
 """Bad input is refused by the name of its field."""
 
 import copy
+import functools
+import operator
 
 import pytest
 import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec import inspect
 
 from tests.unit.experiments.builders import (
     algorithm,
@@ -18,6 +21,7 @@ from tests.unit.experiments.builders import (
     template_of,
 )
 from watcher.api.errors import InvalidSpecError
+from watcher.api.experiment import ExperimentSpec
 
 X = "${trialParameters.x}"
 LOSS = {"type": "minimize", "objectiveMetricName": "loss"}
@@ -142,6 +146,37 @@ def test_a_small_budget_needs_no_parallel_count():
 def test_a_failure_budget_that_cannot_be_reached_is_only_a_warning():
     [warning] = prepared(manifest(maxFailedTrialCount=5, maxTrialCount=4)).warnings
     assert "spec.maxFailedTrialCount 5 is above maxTrialCount 4" in str(warning)
+
+
+def optional_texts(kind, value, path=()):
+    """The paths of the optional fields for text, in each object that `value` has."""
+    for member in getattr(kind, "types", (kind,)):
+        if isinstance(member, inspect.CollectionType) and isinstance(value, list):
+            for position, item in enumerate(value):
+                yield from optional_texts(member.item_type, item, (*path, position))
+        for field in member.fields if isinstance(member, inspect.StructType) and value is not None else ():
+            takes = getattr(field.type, "types", (field.type,))
+            if field.encode_name in value:
+                yield from optional_texts(field.type, value[field.encode_name], (*path, field.encode_name))
+            elif any(isinstance(each, inspect.StrType | inspect.LiteralType) for each in takes):
+                yield *path, field.encode_name
+
+
+@pytest.mark.parametrize("collector", [{}, {"kind": "File"}, {"kind": "TensorFlowEvent"}])
+def test_an_empty_string_from_a_program_in_go_counts_as_unset(collector):
+    source = {"fileSystemPath": {}, "filter": {}}
+    given = manifest(
+        [double("x"), categorical("y", "a", "b")],
+        metricsCollectorSpec={"collector": collector, "source": source},
+        algorithm={"algorithmSettings": []},
+    )
+    expected = prepared(given).template.example_trial().spec
+    paths = list(optional_texts(inspect.type_info(ExperimentSpec), given["spec"]))
+    assert {("resumePolicy",), ("parameters", 0, "feasibleSpace", "distribution")} < set(paths)
+    for *parents, key in paths:
+        functools.reduce(operator.getitem, parents, (written := copy.deepcopy(given))["spec"])[key] = ""
+        found = prepared(written)
+        assert not found.errors and found.template.example_trial().spec == expected, key
 
 
 def test_katibs_examples_are_accepted_or_refused_by_feature(upstream):

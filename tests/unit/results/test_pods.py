@@ -99,9 +99,9 @@ def test_no_state_of_a_pod_that_kueue_stopped_is_a_failure(name):
     assert exits and not any(each.failure for each in exits)
 
 
-def test_under_every_recorded_operator_only_an_exit_before_the_deletion_is_a_failure(upstream):
+def test_under_every_recorded_operator_only_an_exit_before_the_deletion_is_a_failure(traces):
     stops = failures = 0
-    for trace in (upstream.parent / "traces").glob("*.jsonl.gz"):
+    for trace in traces.glob("*.jsonl.gz"):
         exited_first = set()
         for _, pod in pods_in(trace):
             for container in (each for each in pod.containers if each.exit and each.exit.code):

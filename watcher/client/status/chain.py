@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from watcher.api import labels
 from watcher.api.meta import POD, Envelope, Key, KindRef, Owner
 from watcher.api.model import decode
 from watcher.api.trial import JobRef, Trial
@@ -18,6 +19,7 @@ from watcher.kinds.job import Job, read_job
 from watcher.kube.resource import EVENTS, PODS
 from watcher.kube.watch import Selection
 from watcher.results.pods.owners import OwnerWalk
+from watcher.results.pods.state import read_pod
 from watcher.results.pods.target import Target, target_of
 
 T = TypeVar("T")
@@ -69,6 +71,9 @@ class ChainReader:
         if trial.outcome:
             return chain
         pods = None if chain.pods is None else [read_signs(pod) for pod in chain.pods]
+        if pods is not None and variant.has_unread_pods:
+            others = self._list(Selection(PODS, trial.namespace, f"{labels.TRIAL_UID}={trial.uid}"))
+            pods = list({each.uid: each for each in (*pods, *map(read_signs, others))}.values())
         uids = {each.uid for each in (*chain.jobs, *(pods or ()))}
         chain.evidence = Evidence(pods, attempt("Events", lambda: self._warnings(trial, job, uids)) or ())
         if any(each.queued for each in chain.jobs):
@@ -88,7 +93,7 @@ class ChainReader:
         return self._lists[selection]
 
     def _pods(self, trial: Trial, job: JobRef, target: Target) -> list[bytes]:
-        pods = self._list(pods_of(target))
+        pods = (pod for pod in self._list(pods_of(target)) if not target.is_helper(read_pod(pod)))
         return [pod for pod in pods if self._leads_to(_envelope(pod).metadata.controller, trial, job)]
 
     def _leads_to(self, first: Owner | None, trial: Trial, job: JobRef) -> bool:

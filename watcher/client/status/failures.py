@@ -56,7 +56,8 @@ def cause_of(trial: TrialView) -> str:
         if failure.reason not in ("", "Error"):  # such as OOMKilled, which the log cannot know
             return failure.reason
         error = failure.error or error_in(failure.log_tail)  # the script's words, whose start must do
-        return error.partition(". ")[0].strip().removesuffix(".") or f"exit code {failure.exit_code}"
+        otherwise = "The job has failed" if failure.exit_code is None else f"exit code {failure.exit_code}"
+        return error.partition(". ")[0].strip().removesuffix(".") or otherwise
     if trial.reason in _CAUSES or trial.outcome != State.METRICS_UNAVAILABLE or not trial.objective:
         return _CAUSES.get(trial.reason, "The job has failed")
     found = trial.values_for(trial.objective)

@@ -71,14 +71,13 @@ def draft(
         trials, trainings = (
             (DEFAULT_TRAININGS, None) if scheduler.trains_in_parts else (None, DEFAULT_TRAININGS)
         )
-    parallel = options.parallel or (
-        trials_that_fit(local.gpus) if local and local.gpus else DEFAULT_PARALLEL_TRIALS
-    )
+    # Left out, it is the controller's default.
+    parallel = options.parallel or (trials_that_fit(local.gpus) if local and local.gpus else None)
     runs_to_end = options.no_early_stopping or scheduler.trains_in_parts
     template = {
         "retainOnFailure": True,  # so that `logs` has the whole log
         # The same for the winner. A finished job of another kind may hold its GPUs for as long as it exists.
-        "retain": True if options.outputs and not options.template else None,
+        "retain": True if options.outputs and job["apiVersion"] in ("batch/v1", "v1") else None,
         "interruptionLimit": limits.INTERRUPTIONS,
         "activeDeadlineSeconds": options.max_trial_time,
         "onDeadline": "Keep" if options.max_trial_time else None,
@@ -91,7 +90,8 @@ def draft(
         "earlyStopping": None if runs_to_end else {"algorithmName": "auto"},
         "maxTrialCount": trials,
         "maxTrainings": trainings,
-        "parallelTrialCount": min(parallel, max(trials or trainings or parallel, DEFAULT_PARALLEL_TRIALS)),
+        "parallelTrialCount": parallel
+        and min(parallel, max(trials or trainings or parallel, DEFAULT_PARALLEL_TRIALS)),
         "activeDeadlineSeconds": options.max_time,
         "maxTrialSeconds": options.max_compute,
         "unfinishedTrials": None if options.goal is None else "Kill",

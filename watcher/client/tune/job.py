@@ -83,9 +83,8 @@ def job_for(
         hosts = pods.hosts_in(job, profile, containers)
         _give_variables([container for _, container in hosts], options, parameters)
         _equip_pods(search, job, hosts, options, place)
-    pods.ClusterOptions(options.code, options.outputs, options.env, options.secret, options.volume).record_in(
-        job
-    )
+    code = options.code and str(Path(options.code).expanduser().resolve())
+    pods.ClusterOptions(code, options.outputs, options.env, options.secret, options.volume).record_in(job)
     # A pod has its ports to itself.
     port = f"$({labels.PORT_VARIABLE})" if isinstance(place, Options) else DEFAULT_PORT
     own = f"$({labels.DIR_VARIABLE})" if has_folder else "."

@@ -55,6 +55,10 @@ class Recorder:
     def open_runs(self) -> list[str]:
         return [*self._unopened, *self._open]
 
+    @property
+    def closed_runs(self) -> list[str]:
+        return list(self._closed)
+
     def is_closed(self, run: str) -> bool:
         return run in self._closed
 

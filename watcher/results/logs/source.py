@@ -17,7 +17,7 @@ from watcher.results.pods import messages
 from watcher.results.pods.job_pods import JobPods, Remembered, Services, short_uid
 from watcher.results.pods.state import Container, Life, Pod
 from watcher.results.pods.target import LoggedRun, Target
-from watcher.results.series.measurements import BESIDE_PUSHES, channel_of
+from watcher.results.series.measurements import BESIDE_PUSHES
 from watcher.results.tasks import Changes
 
 # How long a primary container, such as an evaluator, may run on after its job has succeeded.
@@ -67,6 +67,7 @@ class LogSource:
         self._on_values = on_values
         self._preference = saved.preference
         self._restart = saved.restart
+        self._failed_runs = saved.failed_runs
         # The place, in the profile's podOrder, of the first pod that reports the objective.
         self._reporter = saved.reporter
         self._next_reporter: tuple[int, ...] = ()
@@ -107,8 +108,26 @@ class LogSource:
         for run, each in self._logged_runs(pod).items():
             self._run_changed(run, pod, each)
 
+    def runs_have_failed(self, count: int) -> None:
+        """Takes the job's own count. When it rises, all that was read so far is of a run that has failed."""
+        before, self._failed_runs = self._failed_runs, count
+        if count > (before or 0):
+            failed = [*self._recorder.open_runs, *self._recorder.closed_runs, *self._unread]
+            self._start_afresh()
+            for run in failed if before is not None else ():  # else they may be of the run after it
+                self._recorder.discard(run)
+            for pod in list(self._pods.proven.values()):
+                self.pod_changed(pod)
+            self._changes.announce()
+
     def _logged_runs(self, pod: Pod) -> dict[str, LoggedRun]:
         """By name. Under the Push collector, the job's own log is read beside the relay's."""
+        if steps := self._target.steps(pod):
+            names = [short_uid(pod), *(f"{short_uid(pod)}/{each.name}" for each in steps[1:])]
+            return {
+                f"{name}/{each.restarts}": LoggedRun(each, each.failure, each.previous_failure)
+                for name, each in zip(names, steps, strict=True)
+            }
         found = {"": self._target.logged_run(pod), f"/{BESIDE_PUSHES}": self._target.run_beside_pushes(pod)}
         return {
             f"{short_uid(pod)}/{each.container.restarts}{end}": each for end, each in found.items() if each
@@ -117,7 +136,7 @@ class LogSource:
     def _run_changed(self, run: str, pod: Pod, logged: LoggedRun) -> None:
         container = logged.container
         for earlier in self._runs_of(pod):
-            if earlier != run and channel_of(earlier) == channel_of(run):
+            if earlier != run and _container_of(earlier) == _container_of(run):
                 (self._discard if logged.previous_failure else self._abandon)(earlier)
         if container.life is Life.WAITING or self._recorder.is_closed(run):
             return
@@ -182,6 +201,7 @@ class LogSource:
             stopping_pods=tuple(sorted(map(short_uid, stopping))),
             preference=self._preference,
             restart=self._restart,
+            failed_runs=self._failed_runs,
             reporter=self._reporter,
         )
 
@@ -326,3 +346,8 @@ class LogSource:
 
 def _pod_of(run: str) -> str:
     return run.partition("/")[0]
+
+
+def _container_of(run: str) -> list[str]:
+    """The run's name without its count of restarts."""
+    return [part for part in run.split("/")[1:] if not part.isdecimal()]

@@ -6,7 +6,7 @@ is the cause, since the others usually fail for having lost it.
 """
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from watcher.kube.errors import ApiError
 from watcher.kube.resource import PODS
 from watcher.results.pods.job_pods import Services
 from watcher.results.pods.log_tail import SEARCHED_LINES, Ending, ending_of
-from watcher.results.pods.state import OUT_OF_MEMORY, Exit, Pod, read_pod
+from watcher.results.pods.state import OUT_OF_MEMORY, Exit, Life, Pod, read_pod
 from watcher.results.pods.target import Target
 from watcher.results.tasks import Changes
 
@@ -159,6 +159,15 @@ class FailureFinder:
                 self._suspect = suspect
         if self._suspect and not self._suspect.exit.stopped_by:
             self._start_fetching()
+
+    def suspect_quiet_ends(self, pods: Iterable[Pod]) -> None:
+        """For a failed job whose primary container exits with 0 even then. The newest counts."""
+        for pod in sorted(pods, key=lambda each: each.signs.created_at):
+            primary = self._target.primary_container(pod)
+            if primary and primary.life is Life.ENDED and not primary.exit:
+                ending = Exit(None, "Error", primary.started_at, primary.finished_at)
+                if self._suspect is None or _follows(ending, self._suspect.exit):
+                    self._suspect = Suspect(pod, primary.name, primary.restarts, ending, True, False)
 
     async def finish(self) -> None:
         self._start_fetching()

@@ -122,6 +122,8 @@ class JobPods:
                     self.pod_changed(pod)
 
     def pod_changed(self, pod: Pod) -> None:
+        if self._target.is_helper(pod):
+            return
         earlier = self.proven.get(pod.uid) or self._others.get(pod.uid)
         pod = pod.judged(earlier, was_stopping=short_uid(pod) in self._remembered.stopping)
         is_known = pod.uid in self.proven or short_uid(pod) in self._remembered.proven

@@ -21,6 +21,7 @@ from watcher.diagnosis.pods import IMAGE_REASONS, PodSigns, read_signs
 from watcher.kinds.primary import DEFAULT_CONTAINER
 
 OUT_OF_MEMORY = "OOMKilled"
+_MOST_DIGITS = 9  # so that the number can be stored
 _DELETED = "PodDeleted"
 _NEVER_SEEN = "ContainerStatusUnknown"
 _STOP_CONDITIONS = ("DisruptionTarget", "TerminationTarget")  # Kubernetes' own, and Kueue's
@@ -84,6 +85,7 @@ class Pod(Identified, frozen=True):
     terminating: bool = False
     has_succeeded: bool = False
     disruption: Disruption | None = None
+    counters: dict[str, str] | None = None  # its annotations that hold a small number
 
     def container(self, name: str) -> Container | None:
         return next((container for container in self.containers if container.name == name), None)
@@ -206,7 +208,12 @@ def read_pod(raw: bytes | msgspec.Raw) -> Pod:
         terminating=metadata.deletion_timestamp is not None,
         has_succeeded=pod.status.phase == "Succeeded",
         disruption=_order_to_stop(pod.status),
+        counters={name: text for name, text in (annotations or {}).items() if is_counter(text)} or None,
     )
+
+
+def is_counter(text: str) -> bool:
+    return len(text) <= _MOST_DIGITS and text.isdecimal()
 
 
 def _order_to_stop(status: _Status) -> Disruption | None:

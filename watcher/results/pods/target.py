@@ -8,9 +8,7 @@ from watcher.api.meta import GroupKind, KindRef
 from watcher.api.trial import JobRef, Trial
 from watcher.kinds.primary import choose_container
 from watcher.kinds.profiles import Profile
-from watcher.results.pods.state import Container, Life, Pod
-
-_MOST_DIGITS = 9  # so that the number can be stored
+from watcher.results.pods.state import Container, Life, Pod, is_counter
 
 
 class LoggedRun(NamedTuple):
@@ -32,9 +30,12 @@ class Target(NamedTuple):
     preferred_labels: tuple[dict[str, str], ...] = ()  # best first
     required_container: str = ""
     usual_container: str = ""
+    step_prefix: str = ""
     helper_containers: tuple[str, ...] = ()
+    helper_pods: tuple[dict[str, str], ...] = ()
     order_labels: tuple[str, ...] = ()
     restart_label: str = ""
+    failed_runs: str = ""  # the field in which the job's status counts them
     no_logs: str = ""  # why no log has the job's output, with the remedy
     needs_sidecar: bool = False  # the metrics are in files or are pushed, so only a sidecar's log has them
     is_pushed: bool = False
@@ -62,10 +63,23 @@ class Target(NamedTuple):
         """How often the operator had restarted the whole job when it made this pod."""
         return _number(pod, self.restart_label)
 
+    def is_helper(self, pod: Pod) -> bool:
+        return any(map(pod.has_labels, self.helper_pods))
+
+    def steps(self, pod: Pod) -> list[Container]:
+        """The containers that run one after another, of which any may print the metrics. Often none."""
+        if not self.step_prefix or self.required_container or not pod.has_labels(self.required_labels):
+            return []
+        return [
+            each for each in pod.containers if each.name.startswith(self.step_prefix) and not each.is_init
+        ]
+
     def primary_container(self, pod: Pod) -> Container | None:
-        """None if the Trial's spec rules this pod out."""
+        """None if the Trial's spec rules this pod out. Of steps, it is the one that the pod has come to."""
         if not pod.has_labels(self.required_labels):
             return None
+        if steps := self.steps(pod):
+            return next((each for each in steps if each.life is not Life.ENDED or each.exit), steps[-1])
         names = [
             container.name for container in pod.containers if container.name not in self.helper_containers
         ]
@@ -103,8 +117,8 @@ class Target(NamedTuple):
 
 
 def _number(pod: Pod, label: str) -> int:
-    text = pod.labels.get(label, "")
-    return int(text) if text.isdecimal() and len(text) <= _MOST_DIGITS else 0
+    text = pod.labels.get(label) or (pod.counters or {}).get(label, "")
+    return int(text) if is_counter(text) else 0
 
 
 def group_name(namespace: str, label_value: str) -> str:
@@ -138,6 +152,9 @@ def target_of(trial: Trial, job: JobRef, profile: Profile) -> Target:
         helper_containers=()
         if required_labels or trial.spec.primary_container_name
         else profile.helper_containers,
+        step_prefix=profile.step_prefix,
+        helper_pods=profile.helper_pods,
+        failed_runs=profile.failed_runs,
         order_labels=() if required_labels else profile.pod_order,
         restart_label=profile.restart_label,
         no_logs=profile.no_logs,

@@ -26,6 +26,10 @@ _STATE_NAME = re.compile("(?i).*(phase|state|stage|status|result|outcome)")
 _MESSAGE_NAME = re.compile("(?i)(error|failure)?(reason|message)|error")
 _COLUMN_CONDITION = re.compile(r"""\.status\.conditions\[\?\(@\.type ?== ?["']([\w./-]+)["']\)\]""")
 _CONDITIONS = "status.conditions"
+_NEVER_ENDS = (
+    "This kind seems to be a service that never ends, like a Deployment, and so would its Trial. Use a kind "
+    "that runs to an end, or give the Trial activeDeadlineSeconds with onDeadline: Keep."
+)
 _LONGEST_WORD = 64
 _DEEPEST = 3  # as in status.state.phase
 
@@ -93,9 +97,14 @@ def status_lines(status: Field, version: Json, jobs: list[Json]) -> Iterator[Lin
     best = max(signals, key=lambda signal: signal.clarity)
     if not any(best.clarity[:2]) and signals[-1].words and not best.words:
         best = signals[-1]
-    doubt = _doubt_about(best, signals)
-    yield _success(best, doubt)
-    yield _failure(best, doubt, jobs)
+    doubt, is_service = _doubt_about(best, signals), not best.successes and _is_a_service(status, signals)
+    yield Line("success", best.rule(["VALUE"]), _NEVER_ENDS, False) if is_service else _success(best, doubt)
+    others = [each for each in signals[:-1] if each is not best and each.failures]
+    if best.successes and best.failures and others and not doubt and best.path != _CONDITIONS:
+        why = "Each field has a word for failure. Drop one that the operator may leave again by a retry."
+        yield Line("failure", [each.rule(each.failures) for each in (best, *others)], why)
+    else:
+        yield _failure(best, doubt, jobs)
     yield from _message(found, best)
     for each in found:
         if each.name == "metrics" and each.at("*.name") and each.at("*.value"):
@@ -140,15 +149,21 @@ def _conditions(job: Json, status: str) -> list[str]:
     return list(filter(CONDITION_TYPE.fullmatch, types))
 
 
+def _is_a_service(status: Field, signals: list[_Signal]) -> bool:
+    """True if the status is like a Deployment's, which counts updated replicas and is at best available."""
+    return bool(status.at("updatedReplicas")) or any(each.among(("available",)) for each in signals)
+
+
 def _doubt_about(best: _Signal, signals: list[_Signal]) -> str:
-    """A warning if another field also reports an outcome, else the empty text.
+    """A warning if it is not clear which field tells of a success, else the empty text.
 
     One of two such fields often describes a single attempt, which the operator may still retry.
     """
     rivals = [
         each
         for each in signals[:-1]
-        if each is not best and (each.among(_COMPLETION) or any(each.clarity[:2]))
+        if each is not best
+        and (each.among(_SUCCESS + _COMPLETION) or each.successes or (each.failures and not best.successes))
     ]
     if best.path == _CONDITIONS or not rivals:
         return ""
