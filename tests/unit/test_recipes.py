@@ -19,7 +19,7 @@ MANIFESTS = {
     for page in sorted(ROOT.glob("docs/*.md"))
     for number, text in enumerate(BLOCK.findall(page.read_text()))
     # A block with {command} is a job for `tune --template`, which `check` does not read.
-    if re.search(r"(?m)^apiVersion:", text) and '"{command}"' not in text
+    if re.search(r"(?m)^apiVersion: (?!v1$)", text) and '"{command}"' not in text
 }
 
 

@@ -136,11 +136,11 @@ def test_a_bad_command_gets_its_cause(command, says):
         ("--maximize a --local --algorithm randon", "--algorithm is 'randon' (did you mean random?)"),
         ("--maximize a --local --algorithm hyperband", "--algorithm-setting"),
         ("--maximize a --local --continue", "cannot go with"),
-        ("--maximize a --image i --set-in c.yaml a={1,2}", "use --local"),
+        ("--maximize a --image i --set-in c.yaml a={1,2}", "use --code, or --local"),
         ("--maximize a --local --set-in absent.yaml a={1,2}", "No such file"),
         ("--maximize a --local --metrics-from ../m.csv", "outside the current folder"),
         ("--maximize a --local --in-place --metrics-from m.csv", "write them into {trial.dir}"),
-        ("--maximize a --image i --metrics-from m.csv", "needs an absolute path"),
+        ("--maximize a --image i --metrics-from m.csv", "needs --code, or an absolute path"),
         ("--maximize a --image i --goal nan", "must be a finite number"),
     ],
 )

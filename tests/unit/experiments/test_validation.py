@@ -168,7 +168,6 @@ def test_an_empty_string_from_a_program_in_go_counts_as_unset(collector):
     given = manifest(
         [double("x"), categorical("y", "a", "b")],
         metricsCollectorSpec={"collector": collector, "source": source},
-        algorithm={"algorithmSettings": []},
     )
     expected = prepared(given).template.example_trial().spec
     paths = list(optional_texts(inspect.type_info(ExperimentSpec), given["spec"]))

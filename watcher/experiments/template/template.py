@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from watcher.api import labels, limits
-from watcher.api.collectors import PUSH, collector_kind
+from watcher.api.collectors import PUSH, STDOUT, collector_kind
 from watcher.api.errors import InvalidSpecError, Problem, Problems
 from watcher.api.experiment import Experiment, TrialTemplate
 from watcher.api.meta import EXPERIMENT, TRIAL, KindRef, controlled_by
@@ -173,7 +173,7 @@ class Template:
         # The default collector kind is left out: if Katib's SDK reads StdOut there, it asks for a sidecar's
         # log. msgspec omits a field only if it is the default object itself, and not an equal one that was
         # decoded.
-        kind = Collector() if collector.collector in (None, Collector()) else collector.collector
+        kind = Collector() if collector_kind(collector) == STDOUT else collector.collector
         spec = TrialSpec(
             run_spec=msgspec.Raw(msgspec.json.encode(self.job(name, point, parent))),
             success_condition=settings.success_condition,
