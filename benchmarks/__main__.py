@@ -23,6 +23,7 @@ from benchmarks.measures import (
     neighbours,
     soak,
     speed,
+    storage,
     worst_objects,
 )
 from benchmarks.rig import FLOOR, KOPF, WATCHER
@@ -42,6 +43,7 @@ _LARGE = {
     "long-experiment": experiments.long_experiment,
     "many-experiments": experiments.many_experiments,
     "log-streams": logs.log_streams,
+    "large-trials": storage.large_trials,
 }
 _TENANTS = {"worst-objects": worst_objects.worst_objects, "neighbours": neighbours.neighbours}
 _MEASURES = {**_MAIN, **_LARGE, **_TENANTS, "soak": soak.soak, "dashboard": dashboard.dashboard}

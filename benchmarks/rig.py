@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 import psutil
+from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks import hindrances, manifests
 from benchmarks.api import CRD, Api, Json, Kind, until
@@ -89,6 +90,12 @@ class Rig:
     def server_cpu_seconds(self) -> float:
         servers = [each for each in psutil.Process().children() if each.name() in ("kube-apiserver", "etcd")]
         return sum(sum(server.cpu_times()[:2]) for server in servers)
+
+    async def etcd_megabytes(self) -> float:
+        """The size of etcd's database, which is what its quota limits."""
+        families = text_string_to_metric_families((await self.api.send("GET", "/metrics")).decode())
+        [family] = (each for each in families if each.name == "apiserver_storage_size_bytes")
+        return family.samples[0].value / 1e6
 
     async def add_namespace(self, name: str) -> None:
         await self.api.send("POST", Kind("v1", "Namespace").path(), {"metadata": {"name": name}})

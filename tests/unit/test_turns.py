@@ -1,10 +1,13 @@
 """What the namespaces share: the event loop, requests in flight, open logs and status writes."""
 
 import asyncio
+import heapq
 import threading
 import time
 from contextlib import ExitStack
 from functools import partial
+
+import pytest
 
 from watcher.kube import slots
 from watcher.kube.slots import Slots
@@ -104,10 +107,34 @@ def test_one_namespace_leaves_open_files_for_others_and_for_last_reads():
 
 def test_a_namespace_with_many_trials_delays_no_other_and_all_together_keep_the_rate():
     pacer = Pacer()
-    crowd = [pacer.book("big", now=0) for _ in range(1001)]
+    crowd = [pacer.book("big", 5, now=0) for _ in range(1001)]
     assert round(crowd[-1] - crowd[0]) == 40
-    assert pacer.book("small", now=0) == PUBLISH_SECONDS
+    assert pacer.book("small", 5, now=0) == PUBLISH_SECONDS
 
     pacer = Pacer()
-    booked = [pacer.book(str(number % 10), now=0) for number in range(1000)]
+    booked = [pacer.book(str(number % 10), 5, now=0) for number in range(1000)]
     assert 39 < max(booked) < 43
+
+
+def kilobytes_written(trials, seconds):
+    """By namespace. `trials` are namespaces and sizes, and each always has a new value."""
+    pacer, written = Pacer(), dict.fromkeys(dict(trials), 0)
+    turns = sorted((pacer.book(*trial, now=0), trial) for trial in trials)
+    while turns[0][0] < seconds:
+        now, trial = turns[0]
+        written[trial[0]] += trial[1]
+        heapq.heapreplace(turns, (pacer.book(*trial, now), trial))
+    return written
+
+
+@pytest.mark.parametrize("namespaces", [1, 5, 50])
+@pytest.mark.parametrize(("count", "kilobytes"), [(50, 150), (50, 1500), (2000, 20)])
+def test_old_copies_of_large_trials_take_a_small_part_of_etcd(namespaces, count, kilobytes):
+    trials = [(str(number % namespaces), kilobytes) for number in range(count)]
+    # Each Trial's first write may come at once, and replaces a copy that was there anyway.
+    assert 200_000 < sum(kilobytes_written(trials, 600).values()) < 245_000 + count * kilobytes
+
+
+def test_large_trials_take_no_more_than_their_namespaces_share():
+    written = kilobytes_written([("large", 150)] * 50 + [("small", 5)] * 10, 600)
+    assert written["small"] > 0.95 * 10 * 5 * 600 / PUBLISH_SECONDS

@@ -70,7 +70,7 @@ class Context(NamedTuple):
     """What an attempt gets from the collector."""
 
     services: Services
-    next_publication: Callable[[], float]  # books the time at which new values may be published
+    next_publication: Callable[[int], float]  # books a time to publish new values, given the kilobytes
     tail_lines: Callable[[], int]
 
 
@@ -90,6 +90,7 @@ class AttemptResults:
     ) -> None:
         self.subject = subject
         self.report = Report()
+        self.kilobytes = 0  # of the Trial, which each status write stores anew
         self.tasks = context.services.tasks
         self._context = context
         self._wake = wake
@@ -221,7 +222,7 @@ class AttemptResults:
 
     def _on_values(self) -> None:
         if self._timer is None:
-            self._publish_by(self._context.next_publication())
+            self._publish_by(self._context.next_publication(self.kilobytes))
 
     def _publish_soon(self) -> None:
         self._publish_by(self._loop.time() + PUBLISH_SECONDS)

@@ -184,7 +184,9 @@ class Collector:
         tasks = Tasks(self._health, partial(self._crashed, trial.key))
         context = Context(
             Services(self._client, self.owners, self._streams, self._turns, tasks),
-            lambda: self._pacer.book(target.namespace, asyncio.get_running_loop().time()),
+            lambda kilobytes: self._pacer.book(
+                target.namespace, kilobytes, asyncio.get_running_loop().time()
+            ),
             lambda: self._config.failure_log_lines,
         )
         results = AttemptResults(context, subject, trial.internal, informer, partial(self._wake, trial.key))
@@ -220,6 +222,7 @@ class Collector:
 def _bring_up_to_date(
     results: AttemptResults, trial: Trial, jobs: Collection[Job], has_failed: bool, is_new: bool
 ) -> None:
+    results.kilobytes = trial.kilobytes
     job_uid = results.subject.job.uid  # a group has none: its pods are jobs themselves
     members = (member.uid for member in trial.internal.members if member.uid)
     results.pods.own({job_uid} if job_uid else {*(each.uid for each in jobs), *members})
