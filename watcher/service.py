@@ -1,7 +1,7 @@
 """Wires the parts of the controller together, and runs them. No other module does that.
 
 `run_service` connects, waits until no Katib runs, and wins the Lease if there is one. A `Service` then syncs
-the CRD and Trial caches, and starts the Trial and Experiment controllers.
+the CRD cache and starts the Trial controller. The Experiment controller follows once all Trials are listed.
 """
 
 import asyncio
@@ -112,10 +112,10 @@ class Service:
         spawn("catalog", self._catalog.informer.run())
         await self._wait_until(self._missing_catalog)
         spawn("trial cache", self._trials.run())
-        await self._wait_until(self._missing_trials)
         self._trial_controller.relay_image = self._relay_image or await self._find_own_image()
         spawn("events", self._events.run())
         spawn("trial controller", self._trial_controller.run())
+        await self._wait_until(self._missing_trials)
         spawn("experiment controller", self._experiment_controller.run())
         while True:  # our CRD may yet be removed and installed again
             self._health.waiting_for = ""
@@ -141,7 +141,7 @@ class Service:
         return Informer(
             self._client,
             Selection(TRIALS, namespace),
-            lambda raw: read_trial(raw, self._trials.get),
+            lambda raw: read_trial(raw, self._trials.get).packed(),
             self._trial_changed,
             self._progress.set,
             group_by=lambda trial: trial.experiment.uid if trial.experiment else orphans_group(trial),

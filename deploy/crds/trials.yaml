@@ -18,6 +18,9 @@ spec:
       storage: true
       subresources:
         status: {}
+      # After a restart, the controller finds the new Trials by this field before it has read all others.
+      selectableFields:
+        - jsonPath: .status.startTime
       additionalPrinterColumns:
         - {name: Kind, type: string, jsonPath: .spec.runSpec.kind}
         - {name: State, type: string, jsonPath: ".status.conditions[-1:].type"}

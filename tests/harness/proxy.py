@@ -4,6 +4,7 @@ import asyncio
 import json
 import ssl
 import threading
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import aiohttp
@@ -67,6 +68,19 @@ class Linger:
 
 class Hang:
     """Never answer."""
+
+
+@contextmanager
+def long_list_of_trials(proxy):
+    """Yields a service's prelude that makes pages small. Later pages of Trials wait for the block's end."""
+    is_over = threading.Event()
+    proxy.fault = lambda seen: (
+        Linger(is_over.wait) if seen.resource == "trials" and "continue" in seen.query else None
+    )
+    try:
+        yield "from watcher.kube.informer import Informer; Informer.__init__.__kwdefaults__['page_size'] = 2"
+    finally:
+        is_over.set()
 
 
 @dataclass(eq=False)

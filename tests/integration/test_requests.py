@@ -6,6 +6,7 @@ from collections import Counter
 from decimal import Decimal
 
 from tests.harness.objects import batch_job, until_exists
+from tests.harness.proxy import long_list_of_trials
 from tests.harness.service import ROOT
 from tests.harness.waiting import eventually
 from tests.unit.experiments.builders import manifest
@@ -74,6 +75,33 @@ def test_a_restart_costs_one_list_for_each_cache_however_many_trials_live(
     requests = requests_since(proxy, mark)
     del requests["GET customresourcedefinitions"]  # its pages depend on what other tests have left
     assert requests == {f"GET {cache}": 1 for cache in ("trials", "experiments", "widgets", "pods", "events")}
+
+
+def test_new_trials_run_while_a_restart_still_reads_the_old_ones(start_service, proxy, space, widgets):
+    service = start_service()
+    for name in "abc":
+        space.trials.add(name, widgets.template())
+        space.trials.reach(name, "TrialRunning")
+    service.kill()
+    widgets.finish("c")
+    space.trials.add("while-down", widgets.template())
+
+    with long_list_of_trials(proxy) as prelude:
+        service = start_service(through=proxy, prelude=prelude, ready=False)
+        space.trials.reach("while-down", "TrialRunning")
+        for name in ("deleted", "finished"):
+            space.trials.add(name, widgets.template())
+            space.trials.reach(name, "TrialRunning")
+        space.trials.delete("deleted")
+        widgets.finish("finished")
+        space.trials.reach("finished", "TrialSucceeded")
+        assert service.http("/readyz").status == 503
+
+    space.trials.reach("c", "TrialSucceeded")
+    eventually(lambda: service.metric("trial_watcher_trials", state="Running") == 3)
+    assert service.metric("trial_watcher_trials") == 5
+    eventually(lambda: sorted(widgets.names()) == ["a", "b", "while-down"])
+    assert sum(str(seen) == "PATCH widgets" for seen in proxy.requests) == 3
 
 
 def test_our_own_writes_do_not_wake_us(service, space, widgets):

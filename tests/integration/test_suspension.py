@@ -4,7 +4,7 @@ import pytest
 
 from tests.harness.kueue import GROUP_NAME, QUEUE, Kueue, now_holds
 from tests.harness.objects import batch_job, pod, until_exists
-from tests.harness.proxy import Refuse
+from tests.harness.proxy import Refuse, long_list_of_trials
 from tests.harness.training import LOSS, history, wait_for_latest
 from tests.harness.upstream import installed
 from tests.harness.waiting import eventually
@@ -308,3 +308,20 @@ class TestWithKueue:
             service.start()
 
         kueue.workloads.wait_gone(group)
+
+    def test_a_trial_that_is_not_yet_listed_does_not_count_as_deleted(
+        self, service, start_service, proxy, kueue, space
+    ):
+        group, names = self.start_group(kueue, space)
+        service.kill()
+        space.pods.delete(names[0])
+        for name in "ab":
+            space.trials.add(name, pod(), suspend=True)
+
+        with long_list_of_trials(proxy) as prelude:
+            start_service(through=proxy, prelude=prelude, ready=False)
+            space.trials.reach("b", "TrialSuspended")  # which takes a list of the pods
+            space.trials.add("c", pod(), suspend=True)
+            space.trials.reach("c", "TrialSuspended")
+            assert not [seen for seen in proxy.requests if seen.resource == "workloads"]
+            assert kueue.workloads.get(group)

@@ -1,17 +1,20 @@
 """Katib's CRDs let any JSON through, as a spec and as a status."""
 
 import json
+from itertools import chain
 
 import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from tests.harness.objects import batch_job, pod
 from tests.harness.operators import BUILT_IN, CUSTOM
+from tests.harness.service import ROOT
 from tests.harness.world import Case
 from watcher.api.model import _cut_below, is_nested_beyond
-from watcher.api.trial import TrialSpec, TrialStatus
+from watcher.api.trial import INTERNAL_VERSION, TrialSpec, TrialStatus, read_trial
 from watcher.trials.actions import Action, CreateJobs
 
 WORDS = st.sampled_from(
@@ -104,6 +107,29 @@ def test_any_stored_status_and_any_later_edit_leave_a_next_step(status, edit):
     case.status = json.loads(msgspec.json.encode(case.status)) | status
     case.spec |= edit
     assert isinstance(case.settle(case.facts(case.job())), Action)
+
+
+@given(status=fields_of(TrialStatus), ttl=JSON, spec=fields_of(TrialSpec))
+def test_a_finished_trial_is_the_same_when_it_is_packed(status, ttl, spec):
+    case = Case(**spec)
+    ended = {"conditions": [{"type": "Failed", "status": "True"}]}
+    case.status = {"internal": {"version": INTERNAL_VERSION, "ttl": ttl}} | status | ended
+    assert_packs_whole(case.trial)
+
+
+def test_released_trials_are_the_same_when_they_are_packed():
+    objects = (json.loads(file.read_text())["objects"] for file in ROOT.glob("tests/released/*.json"))
+    trials = [read_trial(json.dumps(each).encode()) for each in chain(*objects) if each["kind"] == "Trial"]
+    with_curves = [each for each in trials if each.outcome and each.internal.progress]
+    assert with_curves
+    for trial in with_curves:
+        assert_packs_whole(trial)
+
+
+def assert_packs_whole(trial):
+    packed = trial.packed()
+    assert isinstance(packed.kept_status, bytes)
+    assert replace(packed, kept_status=packed.status) == trial
 
 
 @given(value=JSON, deepest=st.integers(1, 4))

@@ -1,8 +1,10 @@
 """The Trial: Katib's fields, our additions, and the view of it that the controller caches."""
 
 import hashlib
-from collections.abc import Callable
-from typing import Annotated, Any, Literal, NamedTuple
+import zlib
+from collections.abc import Callable, Hashable
+from functools import lru_cache
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar, cast
 
 import msgspec
 from msgspec import Meta
@@ -40,6 +42,7 @@ _RULE_FIELDS = (
     ("failure_condition", "spec.failureCondition"),
 )
 
+_H = TypeVar("_H", bound=Hashable)
 Count = Annotated[int, Meta(ge=0, le=2**31 - 1)]
 Seconds = Annotated[int, Meta(ge=1, le=2**31 - 1)]
 OnDeadline = Literal["Fail", "Keep"]
@@ -165,7 +168,7 @@ class TrialStatus(Model, frozen=True):
 class Trial(Identified, frozen=True):
     generation: int
     spec: TrialSpec  # `run_spec` is dropped to save memory once no more jobs can be made from it
-    status: TrialStatus
+    kept_status: TrialStatus | bytes  # read it as `status`
     outcome: State | None
     kind: KindRef | None  # of the recorded job, else of the template; None if that names none
     template_hash: str  # not kept up once the Trial has ended
@@ -189,6 +192,23 @@ class Trial(Identified, frozen=True):
     parent: str = ""  # the Trial whose checkpoint it may continue from
     created_at: float = 0  # read only while it has no status, to save time
     workspace: Workspace = Workspace()
+
+    @property
+    def status(self) -> TrialStatus:
+        kept = self.kept_status
+        return _unpacked(kept) if isinstance(kept, bytes) else kept
+
+    def packed(self) -> "Trial":
+        """The same Trial for a cache. Once it has ended, it takes far less memory and is slower to read."""
+        if self.outcome is None:
+            return self
+        spec = replace(
+            self.spec,
+            objective=_shared(self.spec.objective),
+            metrics_collector=_shared(self.spec.metrics_collector),
+        )
+        kept = zlib.compress(msgspec.json.encode(self.status), level=1)
+        return replace(self, spec=spec, kept_status=kept, workspace=_shared(self.workspace))
 
     @property
     def folder(self) -> str:
@@ -218,6 +238,21 @@ class Trial(Identified, frozen=True):
         A restore changes the uid. An older status stores no uid, so there Velero's label decides.
         """
         return self.internal.uid != self.uid if self.internal.uid else self.has_velero_label
+
+
+@lru_cache(maxsize=256)
+def _unpacked(packed: bytes) -> TrialStatus:
+    return decode(zlib.decompress(packed), TrialStatus)
+
+
+@lru_cache(maxsize=256, typed=True)
+def _first_copy(value: Hashable) -> Any:
+    return value
+
+
+def _shared(value: _H) -> _H:
+    """One copy of a value that an Experiment's Trials have in common."""
+    return cast(_H, _first_copy(value))
 
 
 class _Annotations(msgspec.Struct):
@@ -270,13 +305,13 @@ def read_trial(raw: bytes | msgspec.Raw, cached: Callable[[Key], Trial | None] =
         version=int(metadata.resource_version),
         generation=metadata.generation,
         spec=spec if _needs_template(spec, status) else replace(spec, run_spec=NULL),
-        status=status,
+        kept_status=status,
         outcome=outcome,
-        kind=kind,
+        kind=_shared(kind),
         template_hash=template_hash,
         errors=errors,
         unknown_keys=unknown_keys,
-        experiment=owner if owner and owner.is_a(EXPERIMENT) else None,
+        experiment=_shared(owner) if owner and owner.is_a(EXPERIMENT) else None,
         suspended_by_experiment=SUSPENDED_BY_EXPERIMENT in metadata.labels,
         terminating=metadata.deletion_timestamp is not None,
         has_foreign_status=metadata.has_foreign_status,

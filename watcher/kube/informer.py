@@ -63,6 +63,7 @@ class Informer(Generic[T]):
         self.selection = selection
         self.project = project
         self.synced = asyncio.Event()
+        self.has_long_list = asyncio.Event()  # a list has needed more than one page
         self.problem: ApiError | None = None  # why the cache is not kept current
         self._transport = client.transport
         self._on_change = on_change
@@ -138,6 +139,8 @@ class Informer(Generic[T]):
             pages = list_pages(self._transport, self.selection, self._page_size)
         async for page in pages:
             version = page.version
+            if page.metadata.token:
+                self.has_long_list.set()
             raws = page.items or []
             items = await off_loop_if_large(sum(map(len, raws)), partial(self._read_all, raws))
             listed.update((item.key, item) for item in items if item is not None)
@@ -145,16 +148,18 @@ class Informer(Generic[T]):
 
         # Only an object that we wrote during the list can be newer than the list. Any other cached object is
         # replaced, even if its version is higher, as it can be after etcd was restored.
+        self._position = version
         self._remembered = {key for key in self._remembered if self._objects[key].version > version}
         for key in self._objects.keys() - listed.keys() - self._remembered:
             self._drop(self._objects[key])
         for count, (key, item) in enumerate(listed.items(), 1):
-            if count % _ITEMS_PER_PASS == 0 and not self.synced.is_set():  # nobody acts on the cache yet
+            if (
+                count % _ITEMS_PER_PASS == 0 and not self.synced.is_set()
+            ):  # nobody relies on a whole cache yet
                 await asyncio.sleep(0)
             cached = self._objects.get(key)
             if key not in self._remembered and (cached is None or cached.version != item.version):
                 self._replace(cached, item)
-        self._position = version
         if not self.synced.is_set():
             self.synced.set()
             self._on_state()

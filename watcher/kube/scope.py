@@ -43,6 +43,10 @@ class ScopedCache(Generic[T]):
     def problem(self) -> ApiError | None:
         return next((informer.problem for informer in self._informers.values() if informer.problem), None)
 
+    async def until_synced(self) -> None:
+        for informer in self._informers.values():
+            await informer.synced.wait()
+
     def of(self, namespace: str) -> Informer[T]:
         return self._informers[self._scope.watch_for(namespace)]
 

@@ -90,12 +90,16 @@ async def list_from_cache(transport: Transport, selection: Selection) -> AsyncIt
 async def watch_events(
     transport: Transport, selection: Selection, version: int, seconds: int = WATCH_SECONDS
 ) -> AsyncGenerator[Event | None]:
-    """Yields None once the server has accepted the watch, and then the events after `version`."""
+    """Yields None once the server has accepted the watch, and then the events after `version`.
+
+    With version 0, it first yields each object in the API server's cache as added. Those may be stale.
+    """
     lifetime = random.randint(seconds, seconds * 3 // 2)
     query = [
         *selection.query(),
         ("watch", "true"),
-        ("allowWatchBookmarks", "true"),
+        # With bookmarks, the API server takes version 0 for a streamed list, which needs a recent etcd.
+        ("allowWatchBookmarks", "true" if version else "false"),
         ("resourceVersion", str(version)),
         ("timeoutSeconds", str(lifetime)),
     ]

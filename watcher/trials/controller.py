@@ -34,6 +34,7 @@ from watcher.trials.decide import decide
 from watcher.trials.downtime import Downtime
 from watcher.trials.facts import Facts, LiveReads, Refusal, owned_jobs
 from watcher.trials.lookout import Lookout
+from watcher.trials.newcomers import take_in_new_trials
 from watcher.trials.requests import Requests
 from watcher.trials.status import Draft
 from watcher.trials.workloads import workload_resource
@@ -78,6 +79,7 @@ class TrialController:
         self.relay_image = ""  # set before `run`
         self._client = client
         self._trials = trials
+        self._scope = scope
         self._events = events
         self._downtime = downtime
         self._turns = Turns()
@@ -89,7 +91,17 @@ class TrialController:
         self._abandoned = AbandonedGroups(client, self.kinds, scope, trials.get)
 
     async def run(self) -> None:
-        await asyncio.gather(self._queue.run(), self._abandoned.queue.run())
+        """May start before the Trial cache is synced."""
+        await asyncio.gather(self._queue.run(), self._catch_up())
+
+    async def _catch_up(self) -> None:
+        async with asyncio.TaskGroup() as group:
+            caches = map(self._trials.of, self._scope.watched)
+            tasks = [group.create_task(take_in_new_trials(self._client, cache)) for cache in caches]
+            await self._trials.until_synced()
+            for task in tasks:
+                task.cancel()
+        await self._abandoned.queue.run()  # only now does a Trial that the cache lacks count as deleted
 
     def trial_changed(self, old: Trial | None, new: Trial | None) -> None:
         reporting.count_change(old, new)

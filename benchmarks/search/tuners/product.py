@@ -80,7 +80,7 @@ class Product(Rehearsal):
         status = replace(
             old.status, observation=observation, internal=replace(old.internal, progress=progress)
         )
-        self.history.upsert(replace(old, status=status))
+        self.history.upsert(replace(old, kept_status=status))
         stops = [(self.history.views[stop.name], stop) for stop in self._plan(now).stop]
         for view, stop in stops:
             spec = replace(view.stored.spec, stop=State.EARLY_STOPPED)
@@ -94,7 +94,9 @@ class Product(Rehearsal):
         ended = _in_state(self._trial(trial), State.EARLY_STOPPED if was_stopped else by_itself)
         seconds = now - self._started.pop(trial)
         status = replace(ended.status, completion_time=stamp(_EPOCH + now), active_seconds=seconds)
-        self.history.upsert(replace(ended, status=status, cut_off=ended.cut_off if was_stopped else None))
+        self.history.upsert(
+            replace(ended, kept_status=status, cut_off=ended.cut_off if was_stopped else None)
+        )
 
     def _trial(self, index: int) -> Trial:
         return self.history.views[self.history.names.of(index)].stored
@@ -108,4 +110,4 @@ class Product(Rehearsal):
 
 def _in_state(trial: Trial, state: State) -> Trial:
     status = replace(trial.status, conditions=(Condition(type=state, status="True"),))
-    return replace(trial, status=status, outcome=status.outcome)
+    return replace(trial, kept_status=status, outcome=status.outcome)
