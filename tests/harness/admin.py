@@ -131,11 +131,14 @@ class Admin:
 
     def user_token(self, namespace, name, *roles):
         """Of a new account that has these ClusterRoles in the namespace."""
-        create, account = ("-n", namespace, "create"), f"--serviceaccount={namespace}:{name}"
-        self.kubectl(*create, "serviceaccount", name)
+        self.kubectl("-n", namespace, "create", "serviceaccount", name)
         for role in roles:
-            self.kubectl(*create, "rolebinding", f"{name}-{role}", f"--clusterrole={role}", account)
-        return self.kubectl(*create, "token", name).stdout.strip()
+            self.bind(namespace, name, role)
+        return self.kubectl("-n", namespace, "create", "token", name).stdout.strip()
+
+    def bind(self, namespace, account, role):
+        subject = f"--clusterrole={role}", f"--serviceaccount={namespace}:{account}"
+        self.kubectl("-n", namespace, "create", "rolebinding", f"{account}-{role}", *subject)
 
     def service_may(self, verb, group, resource, namespace=""):
         resource, _, subresource = resource.partition("/")

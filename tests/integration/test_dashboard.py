@@ -164,7 +164,7 @@ def test_a_trials_screen_has_its_pods_and_its_log(service, space, where, tab, sc
 
 @pytest.mark.expects_403("list *", "watch *")
 def test_loading_missing_rights_and_a_lost_cluster_are_said_and_pass(admin, space, proxy, tab, tmp_path):
-    token = admin.kubectl("-n", space.name, "create", "token", "default").stdout.strip()
+    token = admin.user_token(space.name, "newcomer")
     kubeconfig = write_kubeconfig(tmp_path / "k", proxy.url, {"token": token})
     answers = threading.Event()
     proxy.fault = lambda seen: Linger(answers.wait)
@@ -176,7 +176,7 @@ def test_loading_missing_rights_and_a_lost_cluster_are_said_and_pass(admin, spac
             proxy.fault = lambda seen: None
             answers.set()
         shows(tab, "#trouble", "needs list and watch on Experiments and Trials")
-        admin.viewer_token(space.name)
+        admin.bind(space.name, "newcomer", "trial-watcher-viewer")
         add_experiment(space, "first", {})
         shows(tab, "td", "first")
 

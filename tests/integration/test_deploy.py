@@ -71,7 +71,12 @@ def test_the_config_is_mounted_so_that_edits_arrive(base):
 
 
 def test_rbac_is_narrow(base):
-    rules = [rule for each in base if each["kind"].endswith("Role") for rule in each.get("rules", [])]
+    roles = [each for each in base if each["kind"].endswith("Role")]
+    # This one is for users, and nobody has it until an administrator binds it.
+    [uploader] = (each for each in roles if each["metadata"]["name"] == "trial-watcher-uploader")
+    assert "aggregate-to" not in str(uploader["metadata"])
+    assert "trial-watcher-uploader" not in [each["roleRef"]["name"] for each in base if "roleRef" in each]
+    rules = [rule for each in roles if each is not uploader for rule in each.get("rules", [])]
     rights = {
         (group, resource, verb)
         for rule in rules

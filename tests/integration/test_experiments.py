@@ -277,7 +277,6 @@ def test_defaults_are_stored_and_nothing_is_pruned(space):
     collector = {"collector": {"kind": "StdOut"}}
     assert stored == {
         **sent["spec"],
-        "parallelTrialCount": 3,
         "resumePolicy": "Never",
         "metricsCollectorSpec": collector,
     }

@@ -86,7 +86,7 @@ def test_the_local_node_fails_the_pod_before_anything_runs(start_service, space,
 
 def test_without_a_relay_image_the_trial_names_the_option(service, space):
     space.trials.add("t", batch_job(), objective=LOSS, metricsCollector=PUSH)
-    space.trials.reach("t", "JobNotCreated", "start it with --relay-image")
+    space.trials.reach("t", "JobNotCreated", "start the controller with --relay-image")
 
 
 def test_the_nodes_network_is_refused_before_any_job(service, space):

@@ -105,7 +105,7 @@ def test_a_baseline_is_as_good_as_the_setting_says():
     assert first == pytest.approx([0.05, 0.9], abs=0.07)
 
 
-@pytest.mark.parametrize("name", map(str, range(6)))
+@pytest.mark.parametrize("name", list("012345"))
 def test_our_own_tables_have_runs_that_start_slowly_and_end_well(name):
     task = Networks(name)
     train, sample = task.trainer(), numpy.random.default_rng(0).random((200, len(task.dimensions)))
