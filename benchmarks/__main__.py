@@ -20,6 +20,7 @@ from benchmarks.measures import (
     footprint,
     kinds,
     logs,
+    many_trials,
     neighbours,
     soak,
     speed,
@@ -46,7 +47,14 @@ _LARGE = {
     "large-trials": storage.large_trials,
 }
 _TENANTS = {"worst-objects": worst_objects.worst_objects, "neighbours": neighbours.neighbours}
-_MEASURES = {**_MAIN, **_LARGE, **_TENANTS, "soak": soak.soak, "dashboard": dashboard.dashboard}
+_MEASURES = {
+    **_MAIN,
+    **_LARGE,
+    **_TENANTS,
+    "many-trials": many_trials.many_trials,
+    "soak": soak.soak,
+    "dashboard": dashboard.dashboard,
+}
 _SETS = {"main": list(_MAIN), "large": list(_LARGE), "tenants": list(_TENANTS)}
 
 

@@ -13,7 +13,7 @@ Json = dict[str, Any]
 T = TypeVar("T")
 
 IN_FLIGHT = 16
-_PATIENCE_SECONDS = 180
+PATIENCE_SECONDS = 180
 
 
 class BenchmarkError(Exception):
@@ -150,9 +150,14 @@ async def for_each(items: Iterable[T], work: Callable[[T], Awaitable[object]], m
     await asyncio.gather(*(worker() for _ in range(most)))
 
 
-async def until(what: str, probe: Callable[[], Awaitable[object]], interval: float = 0.02) -> None:
-    deadline = time.monotonic() + _PATIENCE_SECONDS
+async def until(
+    what: str,
+    probe: Callable[[], Awaitable[object]],
+    interval: float = 0.02,
+    patience: float = PATIENCE_SECONDS,
+) -> None:
+    deadline = time.monotonic() + patience
     while not await probe():
         if time.monotonic() > deadline:
-            raise BenchmarkError(f"waited {_PATIENCE_SECONDS} s for {what}")
+            raise BenchmarkError(f"waited {patience} s for {what}")
         await asyncio.sleep(interval)

@@ -13,7 +13,7 @@ import psutil
 from prometheus_client.parser import text_string_to_metric_families
 from prometheus_client.samples import Sample
 
-from benchmarks.api import BenchmarkError, until
+from benchmarks.api import PATIENCE_SECONDS, BenchmarkError, until
 from watcher.local.component import Component
 
 _QUIET_SECONDS = 2.0
@@ -57,7 +57,7 @@ class Process:
     async def metric(self, name: str) -> float:
         return sum(sample.value for sample in await self.samples() if sample.name == name)
 
-    async def wait_ready(self) -> None:
+    async def wait_ready(self, patience: float = PATIENCE_SECONDS) -> None:
         async def ready() -> bool:
             self._component.check()
             try:
@@ -66,9 +66,9 @@ class Process:
                 return False
             return True
 
-        await until(f"{self._component.name} to be ready", ready, interval=0.2)
+        await until(f"{self._component.name} to be ready", ready, 0.2, patience)
 
-    async def settle(self) -> None:
+    async def settle(self, patience: float = PATIENCE_SECONDS) -> None:
         """Wait until it and the server are both quiet: it is also quiet while it waits for a long list."""
 
         async def quiet() -> bool:
@@ -79,7 +79,7 @@ class Process:
                 and self._server_cpu_seconds() - server < _QUIET_SERVER_CPU_SECONDS
             )
 
-        await until(f"{self._component.name} to come to rest", quiet, interval=0)
+        await until(f"{self._component.name} to come to rest", quiet, 0, patience)
 
     def check(self) -> None:
         """A figure counts only if nothing crashed on the way."""

@@ -12,7 +12,7 @@ import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks import hindrances, manifests
-from benchmarks.api import CRD, Api, Json, Kind, until
+from benchmarks.api import CRD, PATIENCE_SECONDS, Api, Json, Kind, until
 from benchmarks.process import Process
 from watcher.local.cluster import LocalCluster
 from watcher.local.component import free_port
@@ -41,7 +41,9 @@ class Rig:
         self._audit_position = 0
 
     @asynccontextmanager
-    async def controller(self, name: str = WATCHER) -> AsyncIterator[Process]:
+    async def controller(
+        self, name: str = WATCHER, patience: float = PATIENCE_SECONDS
+    ) -> AsyncIterator[Process]:
         """Runs trial-watcher as it is deployed, or a peer, from the moment that it is ready."""
         port = free_port()
         if name == WATCHER:
@@ -60,7 +62,7 @@ class Rig:
         psutil.Process(component.pid).rlimit(psutil.RLIMIT_DATA, (_MOST_BYTES, _MOST_BYTES))
         process = Process(component, port, self.server_cpu_seconds)
         try:
-            await process.wait_ready()
+            await process.wait_ready(patience)
             async with process.profiled(self._profiles if name == WATCHER else None):
                 yield process
             process.check()

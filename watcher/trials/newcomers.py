@@ -7,7 +7,7 @@ from watcher.api.meta import Envelope
 from watcher.api.model import decode
 from watcher.api.trial import Trial
 from watcher.kube.client import Client
-from watcher.kube.errors import ApiError
+from watcher.kube.errors import PermanentError, TransientError
 from watcher.kube.informer import Informer
 from watcher.kube.watch import watch_events
 from watcher.telemetry.logs import Log
@@ -22,8 +22,8 @@ async def take_in_new_trials(client: Client, cache: Informer[Trial]) -> None:
     """Puts each Trial that no controller has seen into the cache. Cancel it once the cache is synced."""
     await cache.has_long_list.wait()
     selection = cache.selection._replace(fields=_NEVER_SEEN)
-    try:
-        while True:
+    while True:
+        try:
             async with aclosing(watch_events(client.transport, selection, version=0)) as events:
                 async for event in events:
                     if event and event.type == "ADDED":
@@ -31,6 +31,9 @@ async def take_in_new_trials(client: Client, cache: Informer[Trial]) -> None:
                         envelope: Envelope = decode(event.object, Envelope)
                         if raw := await client.get(selection.resource, envelope.metadata.key):
                             await cache.absorb(raw)
-            await asyncio.sleep(_PAUSE_SECONDS)
-    except ApiError as error:
-        log.warning("new trials wait until all trials are listed", error=error)
+        except PermanentError as error:  # as under the CRD of an older release
+            log.warning("new trials wait until all trials are listed", error=error)
+            return
+        except TransientError as error:
+            log.debug("watch of new trials failed", error=error)
+        await asyncio.sleep(_PAUSE_SECONDS)
