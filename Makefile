@@ -10,7 +10,9 @@ demo: $(READY)
 	$(BIN)/trial-watcher demo
 
 # Each worker has a cluster of its own, and most tests spend their time waiting for it.
+# The tests start many processes, and under PYTHONDONTWRITEBYTECODE each would compile our code again.
 test: $(READY)
+	$(BIN)/python -m compileall -q watcher
 	$(BIN)/python -m watcher.local.binaries
 	$(BIN)/python -m tests.harness.prometheus
 	$(BIN)/python -m tests.harness.tools

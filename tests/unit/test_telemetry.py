@@ -1,11 +1,13 @@
 import asyncio
 import json
 import logging
+from contextlib import closing
 
 import pytest
 import urllib3
 
 from tests.harness.waiting import eventually
+from watcher.kube.transport import report_loop_error
 from watcher.telemetry.logs import Log, configure_logging
 from watcher.telemetry.probes import Health, serve
 
@@ -53,3 +55,16 @@ def test_a_users_text_cannot_forge_a_line(capsys, monkeypatch, log_format):
     assert line.isprintable()
     said = json.loads(line)["message"] if log_format == "json" else json.loads(line.partition("message=")[2])
     assert said == FORGED
+
+
+@pytest.mark.parametrize(
+    ("error", "is_logged"),
+    [
+        (RuntimeError("unable to perform operation; the handler is closed"), False),
+        (RuntimeError("a bug"), True),
+    ],
+)
+def test_only_a_write_to_a_closed_connection_is_left_out_of_the_log(caplog, error, is_logged):
+    with closing(asyncio.new_event_loop()) as loop:
+        report_loop_error(loop, {"message": "Fatal error", "transport": object(), "exception": error})
+    assert ("Fatal error" in caplog.text) == is_logged

@@ -16,7 +16,7 @@ from watcher.kube.access.target import Target
 from watcher.kube.credentials import Credentials
 from watcher.kube.errors import ApiError, PermanentError
 from watcher.kube.resource import Resource
-from watcher.kube.transport import Transport
+from watcher.kube.transport import Transport, report_loop_error
 
 # With the charset suffix, the `kubernetes` library sends our bytes as they are. Its own encoding escapes an
 # emoji as a surrogate pair, which the API server's YAML parser refuses.
@@ -138,6 +138,7 @@ class Client:
 @asynccontextmanager
 async def connect(target: Target, max_in_flight: int = 32) -> AsyncIterator[Client]:
     """A client for the running event loop. Raises CredentialsError if the target's user cannot log in."""
+    asyncio.get_running_loop().set_exception_handler(report_loop_error)
     configuration = target.configure(Configuration())
     credentials = Credentials(target, configuration, await asyncio.to_thread(target.login.current))
     transport = Transport(configuration, credentials, max_in_flight)

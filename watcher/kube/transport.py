@@ -253,3 +253,10 @@ def _from_response(error: Any) -> ApiError:
 def _no_answer(error: Exception) -> TransientError:
     cause = str(error) or type(error).__name__
     return TransientError(0, f"no answer from the API server: {cause}", cause=cause)
+
+
+def report_loop_error(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """Leaves out a false alarm: uvloop may try to write TLS data to a connection that it has just closed."""
+    error = context.get("exception")
+    if not ("transport" in context and isinstance(error, RuntimeError) and "handler is closed" in str(error)):
+        loop.default_exception_handler(context)
