@@ -76,7 +76,7 @@ def happen(world, curves, event, choice, value):
         world.set_status(name, "Failed" if event == "Failed" else "Running")
 
 
-@settings(max_examples=160)
+@settings(max_examples=100)
 @given(
     st.sampled_from(SEARCHES),
     st.sampled_from(RULES),

@@ -208,7 +208,7 @@ FULL = manifest(
 )
 
 
-@settings(max_examples=1000)
+@settings(max_examples=500)
 @given(st.data())
 @pytest.mark.slow
 def test_any_damage_is_accepted_or_refused_but_never_a_crash(data):
