@@ -123,3 +123,9 @@ def test_the_service_imports_no_sampler_and_takes_its_child_along():
     while is_alive():
         assert time.monotonic() < deadline
         time.sleep(0.05)
+
+
+def test_a_sampler_process_prints_nothing_into_the_controllers_log():
+    command = [sys.executable, "-m", "watcher.experiments.sampling.worker", str(2**31), "random"]
+    done = subprocess.run(command, input=b"", capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")

@@ -10,10 +10,9 @@ from weakref import WeakKeyDictionary
 from watcher.api import limits
 from watcher.api.view import Point
 from watcher.experiments.sampling.pool import ONE_THREAD, SamplerPool, SearchError
-from watcher.experiments.sampling.worker import explain
 from watcher.kube.turns import Turns
 from watcher.search.registry import ALGORITHMS
-from watcher.search.samplers.protocol import Journal, Question
+from watcher.search.samplers.protocol import Journal, Question, explain
 
 if TYPE_CHECKING:
     from watcher.search.samplers.engine import InProcess

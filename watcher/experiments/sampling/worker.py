@@ -12,18 +12,7 @@ from typing import NoReturn
 
 import msgspec
 
-from watcher.search.samplers.protocol import Reply, Request
-
-
-def explain(error: Exception, memory_bytes: int) -> str:
-    if isinstance(error, ModuleNotFoundError):
-        return (
-            f"the library {error.name} is not installed: install the extra `search`, as the image does, "
-            "or choose another algorithm"
-        )
-    if isinstance(error, MemoryError):
-        return f"the sampler needs more than {memory_bytes >> 20} MiB: search fewer parameters or choices"
-    return f"the sampler raised {type(error).__name__}: {error}; try other settings or another algorithm"
+from watcher.search.samplers.protocol import Reply, Request, explain
 
 
 def _confine(memory_bytes: int) -> None:

@@ -117,3 +117,14 @@ def _record_of(view: TrialView) -> Record:
         is_own=view.counts,
         violations=view.result.violations if view.result else (),
     )
+
+
+def explain(error: Exception, memory_bytes: int) -> str:
+    if isinstance(error, ModuleNotFoundError):
+        return (
+            f"the library {error.name} is not installed: install the extra `search`, as the image does, "
+            "or choose another algorithm"
+        )
+    if isinstance(error, MemoryError):
+        return f"the sampler needs more than {memory_bytes >> 20} MiB: search fewer parameters or choices"
+    return f"the sampler raised {type(error).__name__}: {error}; try other settings or another algorithm"
