@@ -1,22 +1,20 @@
 """TrialView: the one read-only picture of a Trial. The search, the commands and the charts all read it."""
 
-import json
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-import msgspec
 from msgspec.structs import replace
 
 from watcher.api.conditions import Condition, holds, waiting_condition
-from watcher.api.experiment import Experiment, OptimalTrial, text_of
+from watcher.api.experiment import Experiment, OptimalTrial
 from watcher.api.naming import Names
 from watcher.api.objective import Objective
 from watcher.api.reasons import FAILED_STATES, RESULT_STATES, Reason, State
 from watcher.api.results import CutOff, Failure, Flag, Metric, Progress, TrialResult
 from watcher.api.series import CurvePoint, Origin, Restart, StepNumber, by_ordinal
 from watcher.api.times import seconds_since
-from watcher.api.trial import Assignment, Trial, TrialSpec, TrialStatus, point_of
+from watcher.api.trial import Trial, TrialSpec, TrialStatus, point_of
 
 PENDING = "Pending"  # the state of a Trial that has not finished, and neither runs nor is suspended
 _START_SECONDS = 30  # a Trial's clock runs until its first pod exists, though that may never get a node
@@ -397,33 +395,6 @@ def view_of_optimal(optimal: OptimalTrial, experiment: Experiment) -> TrialView:
     if optimal.objective_value:  # which Katib does not write
         result = (result or Result((), ""))._replace(text=optimal.objective_value)
     return TrialView(trial, result)
-
-
-def given_trials(experiment: Experiment) -> list[Trial]:
-    """The results that the spec's `warmStart` lists, as if another Experiment's Trials had them."""
-    trials, spec = [], experiment.spec
-    for number, given in enumerate(spec.warm_start.results if spec.warm_start else ()):
-        point = tuple(Assignment(name, text_of(value)) for name, value in given.parameters.items())
-        result = TrialResult(metrics={name: text_of(value) for name, value in given.metrics.items()})
-        key = experiment.namespace, f"warmStart.results[{number}]"  # no real Trial has such a name
-        own = TrialSpec(objective=spec.objective, parameter_assignments=point)
-        trials.append(Trial(key, "", 0, 0, own, TrialStatus(result=result), State.SUCCEEDED, None, ""))
-    return trials
-
-
-def summary_of(trial: Trial) -> str:
-    """The text of `trial.json` in a finished Trial's folder."""
-    result = view_of(trial).result
-    summary = {
-        "name": trial.name,
-        "experiment": trial.experiment and trial.experiment.name,
-        "state": str(trial.outcome),
-        "parameters": point_of(trial.spec.parameter_assignments),
-        "objectiveValue": result and result.text,
-        "result": msgspec.to_builtins(trial.status.result),
-        "code": trial.code or None,
-    }
-    return json.dumps(summary, indent=2, ensure_ascii=False) + "\n"
 
 
 def state_of_unfinished(conditions: tuple[Condition, ...]) -> str:

@@ -18,8 +18,9 @@ from watcher.api import fields, labels
 from watcher.api.experiment import Experiment
 from watcher.api.meta import TRIAL
 from watcher.api.model import Json, decode
+from watcher.api.summary import summary_of
 from watcher.api.trial import Trial, read_trial
-from watcher.api.view import TrialView, summary_of
+from watcher.api.view import TrialView
 from watcher.client import logs
 from watcher.client.cluster import Cluster
 from watcher.client.errors import ClientError, ClusterError, InputError

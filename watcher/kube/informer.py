@@ -146,16 +146,15 @@ class Informer(Generic[T]):
             listed.update((item.key, item) for item in items if item is not None)
         metrics.LISTS.inc()
 
-        # Only an object that we wrote during the list can be newer than the list. Any other cached object is
+        self._position = version  # from here on, `remember` takes nothing that is older than the list
+        # Only an object that we wrote or read during the list can be newer than the list. Any other one is
         # replaced, even if its version is higher, as it can be after etcd was restored.
-        self._position = version
         self._remembered = {key for key in self._remembered if self._objects[key].version > version}
         for key in self._objects.keys() - listed.keys() - self._remembered:
             self._drop(self._objects[key])
         for count, (key, item) in enumerate(listed.items(), 1):
-            if (
-                count % _ITEMS_PER_PASS == 0 and not self.synced.is_set()
-            ):  # nobody relies on a whole cache yet
+            # Until the first sync, nobody relies on the cache being whole, so other work may run in between.
+            if count % _ITEMS_PER_PASS == 0 and not self.synced.is_set():
                 await asyncio.sleep(0)
             cached = self._objects.get(key)
             if key not in self._remembered and (cached is None or cached.version != item.version):

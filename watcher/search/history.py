@@ -13,10 +13,11 @@ from watcher.api.conditions import Obstacle
 from watcher.api.experiment import INTERNAL_VERSION, Experiment, Internal, OptimalTrial
 from watcher.api.naming import Names
 from watcher.api.trial import Trial
-from watcher.api.view import EndOrder, Point, TrialView, best_grade, given_trials, is_comparable, view_of
+from watcher.api.view import EndOrder, Point, TrialView, best_grade, is_comparable, view_of
 from watcher.diagnosis.findings import Period
 from watcher.search.definition import Search
 from watcher.search.edits import conflict_with, stored_space
+from watcher.search.given_results import given_trials
 from watcher.search.indexes.coverage import Coverage
 from watcher.search.indexes.front import Front, Optimum
 from watcher.search.indexes.outcomes import Outcomes

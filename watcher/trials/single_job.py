@@ -113,9 +113,8 @@ def _follow(draft: Draft, facts: Facts, recorded: JobRef) -> Action:
     if ending and not ending.succeeded:
         return attempts.fail(draft, facts, Reason.FAILED, f"{what} has failed.{ending.detail}")
     can_read = facts.access.installed and not facts.access.cannot_watch
-    if (
-        job is None and draft.internal.has_queued_pods and can_read
-    ):  # before the deadline, which ends with the pod
+    # This comes before the check of the deadline, since an evicted pod's time ended with its eviction.
+    if job is None and draft.internal.has_queued_pods and can_read:
         is_gone = recorded.name in facts.live.jobs
         return evictions.run_again(draft, facts, None, []) if is_gone else ReadJobs((recorded.name,))
     present = [job] if job and exists else []

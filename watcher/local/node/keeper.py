@@ -6,8 +6,8 @@ from pathlib import Path
 
 from watcher.api.experiment import read_experiment
 from watcher.api.meta import Key
+from watcher.api.summary import summary_of
 from watcher.api.trial import Trial, read_trial
-from watcher.api.view import summary_of
 from watcher.kube.client import Client
 from watcher.kube.informer import Informer
 from watcher.kube.queue import Requeue, WorkQueue
