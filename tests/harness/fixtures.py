@@ -108,7 +108,7 @@ def start_service(admin, space, tmp_path, new_widgets):
         if config_file is None:
             config_file = folder / "watcher.yaml"
             config_file.write_text(config)
-        services.append(Service(folder, kubeconfig, config_file, arguments, **options))
+        services.append(Service(folder, kubeconfig, config_file, arguments, **{"forked": True} | options))
         return services[-1].start(ready)
 
     yield start

@@ -9,6 +9,7 @@ from pathlib import Path
 import urllib3
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.harness.forked import Forked
 from tests.harness.waiting import eventually
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -29,14 +30,20 @@ def write_kubeconfig(path, server, user, ca_file=None, settings=None):
 
 
 class Service:
-    def __init__(self, folder, kubeconfig, config_file, arguments=(), source=ROOT, prelude=""):
-        """`prelude` is Python code that the process runs first, to put a fault or a limit into it."""
-        program = ("-c", f"{prelude}\nfrom watcher.cli import main\nmain()") if prelude else ("-m", "watcher")
+    def __init__(self, folder, kubeconfig, config_file, arguments=(), source=ROOT, prelude="", forked=False):
+        """`prelude` is Python code that the process runs first, to put a fault or a limit into it.
+
+        `forked` saves the imports, where the process needs no prelude and no other source.
+        """
+        self._program = (
+            ("-c", f"{prelude}\nfrom watcher.cli import main\nmain()") if prelude else ("-m", "watcher")
+        )
+        self._is_forked = forked and not prelude and source == ROOT
         self._source = source
         self.config_file = config_file
         self.log_file = folder / "service.log"
-        self._command = [
-            *(sys.executable, *program, "run", "--listen=127.0.0.1:0", "--log-format=json"),
+        self._arguments = [
+            *("run", "--listen=127.0.0.1:0", "--log-format=json"),
             *([f"--kubeconfig={kubeconfig}"] if kubeconfig else []),
             *(f"--config={config_file}", *arguments),
         ]
@@ -44,8 +51,12 @@ class Service:
 
     def start(self, ready=True):
         starts = len(self.logged("starting"))
-        with self.log_file.open("ab") as log:
-            self.process = subprocess.Popen(self._command, cwd=self._source, stdout=log, stderr=log)
+        if self._is_forked:
+            self.process = Forked(self._arguments, self._source, self.log_file)
+        else:
+            with self.log_file.open("ab") as log:
+                command = [sys.executable, *self._program, *self._arguments]
+                self.process = subprocess.Popen(command, cwd=self._source, stdout=log, stderr=log)
         self.port = eventually(lambda: self._check_alive() and self.logged("starting")[starts:])[0]["port"]
         if ready:
             self.wait_ready()

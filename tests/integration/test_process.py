@@ -54,7 +54,7 @@ def test_an_absent_api_server_is_not_ill_health(start_service, proxy, space, wid
 
 @pytest.mark.parametrize("signal_number", [signal.SIGTERM, signal.SIGINT])
 def test_a_signal_ends_it_cleanly_even_with_a_request_hanging(start_service, proxy, space, signal_number):
-    service = start_service(through=proxy)
+    service = start_service(through=proxy, forked=False)
     proxy.fault = lambda seen: Hang() if seen.is_write else None
     space.trials.add("t", batch_job())
     eventually(proxy.writes)

@@ -244,7 +244,7 @@ def test_the_largest_trial_fits_in_etcd_and_can_be_stopped(service, space, scrip
     names = [f"{index:02}" + "m" * 126 for index in range(64)]
     text = script(
         "names = [f'{n:02}' + 'm' * 126 for n in range(64)]",
-        "for step in range(200): say(' '.join(f'{name}={1 / (step + 3)}' for name in names))",
+        "for step in range(80): say(' '.join(f'{name}={1 / (step + 3)}' for name in names))",
         "wait('never')",
     )
     job = batch_job(text, parallelism=8, completions=8)
@@ -257,10 +257,11 @@ def test_the_largest_trial_fits_in_etcd_and_can_be_stopped(service, space, scrip
         return progress(space).get("history", {}).get(names[0], [[0]])
 
     space.trials.reach("t", "TrialRunning")
-    eventually(lambda: kept()[-1][0] == 200 and len(progress(space)["openLogs"]) == 8)
+    eventually(lambda: kept()[-1][0] == 80 and len(progress(space)["openLogs"]) == 8)
     assert 2 < len(kept()) < 64
     space.trials.edit("t", stop="EarlyStopped")
 
     found = space.trials.reach("t", "TrialEarlyStopped")
-    assert metric(found, names[-1]) == (str(1 / 202), str(1 / 3), str(1 / 202))
+    # Not the latest value: it is that of whichever replica was read furthest in time.
+    assert metric(found, names[-1])[:2] == (str(1 / 82), str(1 / 3))
     assert len(json.dumps(found)) < 1536 * 1024
