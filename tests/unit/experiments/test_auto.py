@@ -202,7 +202,7 @@ def test_a_good_baseline_draws_the_search_and_a_poor_one_does_not():
     drawn, plain = next_points(baseline_loss=0.1)
     assert drawn > plain + 0.02
     drawn, plain = next_points(baseline_loss=2)
-    assert drawn == plain
+    assert abs(drawn - plain) < 0.02
 
 
 @pytest.mark.parametrize(("steps", "stops"), [(15, False), (16, True)])

@@ -116,13 +116,14 @@ class _GaussianSampler(Sampler):
     def _likely_best(self, points: Array, scores: Array) -> Array:
         """Where in each range the best point is expected: at the baseline if it leads, else in the middle.
 
-        The belief in the baseline fades as other points beat it, and is gone once half of them do.
+        Each point that beats the baseline halves the belief in it. Their share would say too little,
+        since stopped Trials beat nothing.
         """
         axes = list(self._baseline)
         own = numpy.isclose(points[:, axes], list(self._baseline.values())).all(axis=1)
         if not axes or not own.any():
             return numpy.full(len(self._ranges), 0.5)
-        belief = max(0.0, 1 - 2 * float((scores < scores[own].min()).mean()))
+        belief = 0.5 ** int((scores < scores[own].min()).sum())
         place: Array = numpy.array([self._baseline.get(axis, 0.5) for axis in self._ranges])
         return (place - 0.5) * belief + 0.5
 
