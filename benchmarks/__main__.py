@@ -39,6 +39,7 @@ _MAIN = {
     "live-trials": footprint.live_trials,
 }
 _LARGE = {
+    "waiting-trials": footprint.waiting_trials,
     "many-crds": kinds.many_crds,
     "many-kinds": kinds.many_kinds,
     "long-experiment": experiments.long_experiment,

@@ -1,6 +1,7 @@
 """Memory beside others' Jobs and with many live Trials; a burst, rest and a restart at that size."""
 
 import asyncio
+from functools import partial
 
 from benchmarks import manifests
 from benchmarks.api import JOB, TRIAL, for_each
@@ -9,6 +10,7 @@ from benchmarks.rig import Rig
 from benchmarks.run import Run
 
 _REST_SECONDS = 60
+_DIAGNOSIS_SECONDS = 8  # by then the controller has looked into why a job waits
 
 
 async def foreign_jobs(run: Run) -> None:
@@ -54,6 +56,24 @@ async def live_trials(run: Run) -> None:
                 run.report(f"Restart with {count:,} live Trials, CPU-s", f"{process.cpu_seconds:.1f}", name)
                 run.report("  list requests; other requests", f"{lists}; {requests.total() - lists}", name)
                 run.report("  peak memory, MB", f"{process.peak_megabytes:.0f}", name)
+
+
+async def waiting_trials(run: Run) -> None:
+    """The memory that the second half of the Trials adds. The first half pays for connections and caches."""
+    half, suspended = run.size(2_000), manifests.job()
+    suspended["spec"]["suspend"] = True
+    for wait, template in (("is suspended", suspended), ("has no operator", manifests.job())):
+        async with run.rig() as rig, rig.controller() as process, driving(rig.api) as driver:
+            driver.on_sight, megabytes = "leave", []
+            for batch in (keys("first", half), keys("second", half)):
+                create = partial(driver.create, run_spec=template, objective=manifests.OBJECTIVE)
+                await for_each(batch, create)
+                await driver.wait(batch, driver.job_seen)
+                await asyncio.sleep(_DIAGNOSIS_SECONDS)
+                await process.settle()
+                megabytes.append(process.megabytes)
+            each = (megabytes[1] - megabytes[0]) * 1000 / half
+            run.report(f"Memory for a Trial whose job {wait}, KB", f"{each:.1f}")
 
 
 async def _burst(run: Run, rig: Rig, driver: Driver, name: str, count: int) -> None:

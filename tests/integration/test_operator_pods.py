@@ -212,16 +212,28 @@ def test_a_ray_job_names_its_head_pod_if_that_cannot_start(service, space, start
     assert "head" in cli.data("status", "t", *where)["obstacle"]["message"]
 
 
-def test_a_volcano_jobs_runs_from_before_its_restart_do_not_count(service, space, start, script):
+def test_a_volcano_job_drops_its_values_on_a_restart_and_keeps_them_on_a_resume(
+    service, space, start, script
+):
     jobs, job = start("Volcano", {"tasks": [{"name": "a", "template": {"spec": pod_spec()}}]})
     labels = job["spec"]["tasks"][0]["template"]["metadata"]["labels"]
-    for version, text in enumerate((script("say('loss=0.1')", "wait('never')"), "print('loss=0.5')")):
+
+    def run(version, loss, *then):
+        jobs.set_status("t", {"state": {"phase": "Running"}})
         metadata = {"labels": labels, "annotations": {"volcano.sh/job-version": str(version)}}
-        add_pod(space, f"run-{version}", text, **metadata, **owned_by(job))
-        wait_for_latest(space, ("0.1", "0.5")[version])
+        add_pod(space, f"run-{version}", script(f"say('loss={loss}')", *then), **metadata, **owned_by(job))
+        wait_for_latest(space, loss)
+
+    run(0, "0.1", "wait('never')")
+    run(1, "0.3", "wait('never')")
+    jobs.set_status("t", {"state": {"phase": "Aborted"}})
+    space.pods.delete(gracePeriodSeconds=0)
+    eventually(lambda: space.trials.get("t")["status"]["internal"]["progress"]["wasSuspended"])
+    service.restart()
+    run(3, "0.5")
     jobs.set_status("t", {"state": {"phase": "Completed"}})
 
-    assert result(space) == (("0.5",) * 3, [0.5])
+    assert result(space) == (("0.3", "0.5", "0.5"), [0.3, 0.5])
 
 
 def test_any_step_of_a_tekton_task_may_report_and_its_assistant_is_ignored(service, space, start, where):

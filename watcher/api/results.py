@@ -130,6 +130,7 @@ class Progress(Model, frozen=True):
     stopping_pods: tuple[str, ...] = ()  # seen running after their deletion, so their exit is no failure
     preference: int = 0  # the highest `Target.preference` seen; only the pods that have it are read
     restart: int = 0  # the highest value of the profile's restartLabel that a pod has had
+    was_suspended: bool = False  # by its operator since then, so the next rise of that value is a resume
     failed_runs: int | None = None  # by the profile's failedRuns; None if that has never been read
     reporter: tuple[int, ...] = ()  # in the profile's podOrder, the first pod that has reported the objective
     near_miss: str = ""  # the log line that came closest to reporting the objective, while none has

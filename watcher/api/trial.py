@@ -8,10 +8,10 @@ from typing import Annotated, Any, Literal, NamedTuple, TypeVar, cast
 
 import msgspec
 from msgspec import Meta
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from watcher.api import katib, limits
-from watcher.api.conditions import Conditions, Obstacle, holds
+from watcher.api.conditions import Condition, Conditions, Obstacle, holds
 from watcher.api.errors import InvalidSpecError, Problem
 from watcher.api.labels import (
     CUT_OFF,
@@ -199,15 +199,17 @@ class Trial(Identified, frozen=True):
         return _unpacked(kept) if isinstance(kept, bytes) else kept
 
     def packed(self) -> "Trial":
-        """The same Trial for a cache. Once it has ended, it takes far less memory and is slower to read."""
-        if self.outcome is None:
-            return self
+        """The same Trial in less memory, for a cache. Once it has ended, it is slower to read."""
         spec = replace(
             self.spec,
             objective=_shared(self.spec.objective),
             metrics_collector=_shared(self.spec.metrics_collector),
         )
-        kept = zlib.compress(msgspec.json.encode(self.status), level=1)
+        kept: TrialStatus | bytes
+        if self.outcome:
+            kept = zlib.compress(msgspec.json.encode(self.status), level=1)
+        else:
+            kept = replace(self.status, conditions=tuple(map(_with_shared_texts, self.status.conditions)))
         return replace(self, spec=spec, kept_status=kept, workspace=_shared(self.workspace))
 
     @property
@@ -253,6 +255,10 @@ def _first_copy(value: Hashable) -> Any:
 def _shared(value: _H) -> _H:
     """One copy of a value that an Experiment's Trials have in common."""
     return cast(_H, _first_copy(value))
+
+
+def _with_shared_texts(condition: Condition) -> Condition:
+    return Condition(*map(_shared, astuple(condition)))
 
 
 class _Annotations(msgspec.Struct):

@@ -12,8 +12,9 @@ class Subscriptions(Generic[Topic]):
     """A two-way index between followers, which are object keys, and the topics that they follow."""
 
     def __init__(self) -> None:
-        self._topics: dict[Key, set[Topic]] = {}  # by follower
-        self._followers: dict[Topic, set[Key]] = {}
+        # Most entries have one item, and a set would take several times the memory.
+        self._topics: dict[Key, tuple[Topic, ...]] = {}  # by follower
+        self._followers: dict[Topic, list[Key]] = {}
 
     def __contains__(self, follower: Key) -> bool:
         return follower in self._topics
@@ -23,11 +24,15 @@ class Subscriptions(Generic[Topic]):
 
     def follow(self, follower: Key, topics: set[Topic]) -> None:
         """Replaces all that `follower` followed before. With no topics, it is forgotten."""
-        for topic in self._topics.pop(follower, set()) - topics:
+        before = {*self._topics.get(follower, ())}
+        if before == topics:
+            return
+        for topic in before - topics:
             self._followers[topic].remove(follower)
             if not self._followers[topic]:
                 del self._followers[topic]
-        for topic in topics:
-            self._followers.setdefault(topic, set()).add(follower)
-        if topics:
-            self._topics[follower] = topics
+        for topic in topics - before:
+            self._followers.setdefault(topic, []).append(follower)
+        self._topics[follower] = tuple(topics)
+        if not topics:
+            del self._topics[follower]

@@ -1,5 +1,7 @@
 """Collects the results of all running Trials. They share pod informers, which start on first use.
 
+A queue is mostly jobs with no pod. To save memory, collection for such a job starts with its first pod.
+
 After an unexpected exception, a Trial's results are dropped. They are collected again from its status, as
 after a restart, once a back-off has passed.
 """
@@ -16,6 +18,7 @@ from watcher.api.meta import POD, TRIAL, Key
 from watcher.api.model import decode
 from watcher.api.reasons import Reason
 from watcher.api.results import Report
+from watcher.api.rules import value_at
 from watcher.api.trial import JobRef, Trial
 from watcher.config.schema import Config
 from watcher.diagnosis.evidence import Evidence
@@ -36,18 +39,29 @@ from watcher.results.pacing import Pacer
 from watcher.results.pods.job_pods import Services
 from watcher.results.pods.owners import Owners
 from watcher.results.pods.state import Pod, read_pod
-from watcher.results.pods.target import group_name, target_of
+from watcher.results.pods.target import Target, group_name, target_of
 from watcher.results.streams import Streams
 from watcher.results.tasks import Tasks
 from watcher.telemetry.probes import Health
 
 _NOTHING_YET = Report()
+_FOLLOWING = Report(following=True)
 _SHORTEST_PAUSE_SECONDS = 2.0  # after an exception; a log may have to be read again from its start
 
 
 class _Crash(NamedTuple):
     times: int
     obstacle: Obstacle | None  # None once the back-off has passed
+
+
+class _Podless(NamedTuple):
+    """What it takes to start collecting for a job, once it has a pod."""
+
+    trial: Trial
+    profile: Profile
+    jobs: tuple[Job, ...]
+    group: str  # of the informer, in which its pods will be
+    informer: Informer[Pod]
 
 
 class Collector:
@@ -76,6 +90,8 @@ class Collector:
         # Who gets the events of a pod: by the label that selects it, and its informer group.
         self._audiences: dict[tuple[str, str], set[AttemptResults]] = {}
         self._crashes: dict[Key, _Crash] = {}
+        self._podless: dict[Key, _Podless] = {}
+        self._awaited_by: dict[str, Key] = {}  # the podless Trials, by their informer group
 
     def report(
         self,
@@ -85,11 +101,13 @@ class Collector:
         *,
         has_failed: bool = False,
         watch_pods: bool = False,
+        at_once: bool = False,
     ) -> Report:
         """Returns the Trial's latest Report, and starts collecting if need be. It sends no request itself.
 
         `jobs` are those that the Trial owns. With `has_failed`, it also looks for the cause. A Trial that has
-        no objective, and whose job keeps its failed pods, costs nothing until then.
+        no objective, and whose job keeps its failed pods, costs nothing until then. With `at_once`,
+        collection starts even if the job has no pod.
         """
         job, results = _running_job(trial), self._attempts.get(trial.key)
         # Keep watching pods for a diagnosis if collection restarts.
@@ -105,6 +123,9 @@ class Collector:
         subject = Subject(
             trial.uid, job, spec.objective, spec.metrics_collector, target, profile.status_metrics
         )
+        may_wait = results is None and not (has_failed or at_once)
+        if may_wait and self._waits_for_a_pod(trial, profile, jobs, target):
+            return _FOLLOWING if spec.objective else _NOTHING_YET
         is_new = results is None or results.subject != subject
         if results is None or is_new:
             self._stop(trial.key)
@@ -118,16 +139,19 @@ class Collector:
 
     def finish(self, trial: Trial, profile: Profile, jobs: Collection[Job]) -> None:
         """The job has succeeded: read its logs to their end, and then report them complete."""
+        self._start_if_podless(trial.key)
         if results := self._attempts.get(trial.key):
             results.job_succeeded(_succeeded_pods(trial, profile, jobs))
 
     def watches_pods(self, trial: Key) -> bool:
-        return trial in self._attempts and self._attempts[trial].is_watching
+        return trial in self._podless or (trial in self._attempts and self._attempts[trial].is_watching)
 
     def pod_evidence(self, trial: Trial, profile: Profile, jobs: Collection[Job]) -> Evidence:
         """The Trial's pods, for a diagnosis. They are watched from now on."""
         if trial.key not in self._attempts:
             self.report(trial, profile, jobs, watch_pods=True)
+        if podless := self._podless.get(trial.key):
+            return Evidence([], is_complete=podless.informer.synced.is_set())
         results = self._attempts.get(trial.key)
         return results.evidence() if results else Evidence()
 
@@ -141,6 +165,8 @@ class Collector:
 
         Called for each watch event, as a reconcile could miss some.
         """
+        if (podless := self._podless.get(trial)) and _has_metrics([job], podless.profile):
+            self._start_if_podless(trial)
         if results := self._attempts.get(trial):
             results.tasks.call(results.job_changed, job)
 
@@ -152,7 +178,35 @@ class Collector:
         self._config = config
         self._pool.set_idle_seconds(config.idle_seconds)
 
+    def _waits_for_a_pod(self, trial: Trial, profile: Profile, jobs: Collection[Job], target: Target) -> bool:
+        """True if there is nothing to collect or to say yet. The job's first pod then starts collection."""
+        stored = trial.internal
+        if not target.label or target.no_logs or stored.progress or stored.last_failure:
+            return False
+        informer, group = self._watch_pods(trial, target), target.group
+        if informer.problem or informer.group(group) or _has_metrics(jobs, profile):
+            return False
+        if self._awaited_by.get(group, trial.key) != trial.key:  # jobs of two kinds have the same name
+            return False
+        if earlier := self._podless.get(trial.key):
+            del self._awaited_by[earlier.group]
+        self._podless[trial.key] = _Podless(trial, profile, tuple(jobs), group, informer)
+        self._awaited_by[group] = trial.key
+        return True
+
+    def _start_if_podless(self, key: Key | None) -> None:
+        if key and (podless := self._podless.get(key)):
+            self.report(podless.trial, podless.profile, podless.jobs, at_once=True)
+            self._wake(key)
+
+    def _watch_pods(self, trial: Trial, target: Target) -> Informer[Pod]:
+        namespace = self._scope.watch_for(trial.namespace) if target.label else trial.namespace
+        return self._pool.acquire(trial.key, Selection(PODS, namespace, target.label))
+
     def _stop(self, key: Key) -> None:
+        if podless := self._podless.pop(key, None):
+            del self._awaited_by[podless.group]
+            self._pool.release(key)
         if (results := self._attempts.pop(key, None)) is None:
             return
         results.stop()
@@ -177,10 +231,7 @@ class Collector:
 
     def _start(self, trial: Trial, subject: Subject, is_watched: bool) -> AttemptResults:
         target = subject.target
-        namespace = self._scope.watch_for(trial.namespace) if target.label else trial.namespace
-        informer = (
-            self._pool.acquire(trial.key, Selection(PODS, namespace, target.label)) if is_watched else None
-        )
+        informer = self._watch_pods(trial, target) if is_watched else None
         tasks = Tasks(self._health, partial(self._crashed, trial.key))
         context = Context(
             Services(self._client, self.owners, self._streams, self._turns, tasks),
@@ -212,11 +263,14 @@ class Collector:
         if new:
             for results in self._audiences.get((label, _group_of(label, new)), ()):
                 results.tasks.call(results.pods.pod_changed, new)
+            self._start_if_podless(self._awaited_by.get(_group_of(label, new)))
 
     def _informer_changed(self, selection: Selection) -> None:
         for key in self._pool.users(selection):
             if results := self._attempts.get(key):
                 results.tasks.call(results.informer_changed)
+            else:
+                self._wake(key)
 
 
 def _bring_up_to_date(
@@ -225,13 +279,18 @@ def _bring_up_to_date(
     results.kilobytes = trial.kilobytes
     job_uid = results.subject.job.uid  # a group has none: its pods are jobs themselves
     members = (member.uid for member in trial.internal.members if member.uid)
-    results.pods.own({job_uid} if job_uid else {*(each.uid for each in jobs), *members})
     for job in jobs:
         results.job_changed(job)
+    results.pods.own({job_uid} if job_uid else {*(each.uid for each in jobs), *members})
     if has_failed:
         results.job_failed()
     if is_new:
         results.refresh()
+
+
+def _has_metrics(jobs: Collection[Job], profile: Profile) -> bool:
+    path = profile.status_metrics
+    return bool(path) and any(value_at(job.document, path) is not None for job in jobs)
 
 
 def _unavailable(obstacle: Obstacle) -> Report:

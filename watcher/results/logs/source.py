@@ -67,6 +67,7 @@ class LogSource:
         self._on_values = on_values
         self._preference = saved.preference
         self._restart = saved.restart
+        self._was_suspended = saved.was_suspended
         self._failed_runs = saved.failed_runs
         # The place, in the profile's podOrder, of the first pod that reports the objective.
         self._reporter = saved.reporter
@@ -95,8 +96,9 @@ class LogSource:
         self._has_had_pods = True
         self._last_failure = messages.failures(self._target, [pod]) or self._last_failure
         if (restart := self._target.restart(pod)) > self._restart:  # the job starts over, with all its pods
-            self._start_afresh()
-            self._restart = restart
+            if not self._was_suspended:
+                self._start_afresh()
+            self._restart, self._was_suspended = restart, False
         logged, preference = self._target.logged_run(pod), self._target.preference(pod)
         if logged is None or preference < self._preference or restart < self._restart:
             return
@@ -107,6 +109,12 @@ class LogSource:
             return
         for run, each in self._logged_runs(pod).items():
             self._run_changed(run, pod, each)
+
+    def job_is_suspended(self) -> None:
+        """An operator may count the resume as a restart, but the values so far stay."""
+        if not self._was_suspended:
+            self._was_suspended = True
+            self._changes.announce()
 
     def runs_have_failed(self, count: int) -> None:
         """Takes the job's own count. When it rises, all that was read so far is of a run that has failed."""
@@ -201,6 +209,7 @@ class LogSource:
             stopping_pods=tuple(sorted(map(short_uid, stopping))),
             preference=self._preference,
             restart=self._restart,
+            was_suspended=self._was_suspended,
             failed_runs=self._failed_runs,
             reporter=self._reporter,
         )
