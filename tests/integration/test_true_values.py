@@ -14,6 +14,9 @@ from tests.harness.training import LOSS, add_pod, history, metric, owned_by, wai
 from tests.harness.upstream import installed
 from tests.harness.waiting import eventually
 from tests.unit.experiments.builders import algorithm, categorical, manifest
+from watcher.api.results import CutOff
+from watcher.experiments.editor import stop_patch
+from watcher.search.schedulers import Stop
 
 # As torchrun does, it exits with an error of its own when told to stop, and takes its time.
 SLOW_TO_STOP = "import signal; signal.signal(15, lambda *_: (say('loss=0.2'), wait('exit'), os._exit(1)))"
@@ -265,3 +268,17 @@ def test_the_largest_trial_fits_in_etcd_and_can_be_stopped(service, space, scrip
     # Not the latest value: it is that of whichever replica was read furthest in time.
     assert metric(found, names[-1])[:2] == (str(1 / 82), str(1 / 3))
     assert len(json.dumps(found)) < 1536 * 1024
+
+
+def test_a_stop_that_comes_after_the_scripts_end_changes_nothing(service, space, widgets):
+    space.trials.add("t", widgets.template(), objective=LOSS)
+    add_pod(space, "pod", "print('loss=0.9\\nloss=0.5')", **owned_by(widgets.wait("t")))
+    eventually(lambda: progress(space)["closedRuns"])
+
+    edited = space.trials.patch("t", stop_patch(Stop("t", "It is behind.", cut_off=CutOff(1, 0.3))))
+    eventually(
+        lambda: space.trials.get("t")["status"]["observedGeneration"] == edited["metadata"]["generation"]
+    )
+    widgets.finish("t")
+
+    assert history(space.trials.reach("t", "TrialSucceeded")) == [0.9, 0.5]

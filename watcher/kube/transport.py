@@ -1,6 +1,7 @@
 """Sending one request through the dynamic client, with timeouts, Retry-After and a bound on concurrency."""
 
 import asyncio
+import os
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
@@ -252,6 +253,10 @@ def _from_response(error: Any) -> ApiError:
 
 def _no_answer(error: Exception) -> TransientError:
     cause = str(error) or type(error).__name__
+    if isinstance(error, aiohttp.ClientConnectorError):  # whose own text shows Python's objects
+        inner = error.os_error
+        is_plain = isinstance(inner, ConnectionError) and inner.errno
+        cause = os.strerror(inner.errno or 0) if is_plain else inner.strerror or str(inner)
     return TransientError(0, f"no answer from the API server: {cause}", cause=cause)
 
 

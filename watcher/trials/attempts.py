@@ -93,7 +93,7 @@ def _end_early(draft: Draft) -> Action | None:
         return draft.finished(
             State.KILLED, Reason.KILLED, f"The Trial was stopped through spec.stop. {why}".strip()
         )
-    if spec.stop == "EarlyStopped":
+    if spec.stop == "EarlyStopped" and not _rule_came_too_late(draft):
         return draft.finished(
             State.EARLY_STOPPED, Reason.EARLY_STOPPED, f"The Trial was stopped early. {why}".strip()
         )
@@ -116,13 +116,21 @@ def _end_early(draft: Draft) -> Action | None:
     return None
 
 
+def _rule_came_too_late(draft: Draft) -> bool:
+    """True if a stopping rule has stopped a Trial whose script had ended. The job's own end then counts."""
+    progress = draft.report.progress
+    return bool(draft.trial.cut_off and progress and progress.closed_runs and not progress.open_logs)
+
+
 def succeed(draft: Draft, facts: Facts, message: str) -> Action:
     """The next action once the job has succeeded. The Trial succeeds when its logs are read to the end."""
     objective, report = draft.trial.spec.objective, facts.report
     if objective is None or report is None:
         return draft.finished(State.SUCCEEDED, Reason.SUCCEEDED, message)
     if not report.complete:
-        if draft.trial.spec.stop and (stopped := cut_short(draft)):
+        stop = draft.trial.spec.stop
+        is_too_late = stop == "EarlyStopped" and draft.trial.cut_off and not report.obstacle
+        if stop and not is_too_late and (stopped := cut_short(draft)):
             return stopped
         if report.following:
             return FinishReading()

@@ -154,7 +154,15 @@ def test_start_step_counts_values_unless_the_objective_names_a_counter(counter, 
 def test_asha_compares_sparse_steps_as_they_stood_at_the_rung():
     trials = [trial(name, [5, 1], "Succeeded", every=500) for name in "abc"]
     world = world_of("asha", [*trials, trial("new", [9, 2], every=500)], counter="step", start_step=600)
-    assert stopped(world) == ["new"]
+    [stop] = world.settle().stop
+    assert (stop.name, stop.cut_off) == ("new", CutOff(500, 5))  # the step that it had, and not the rung
+
+
+@pytest.mark.parametrize("rule", ["auto", "asha", "medianstop"])
+@pytest.mark.parametrize(("steps", "stops"), [(9, True), (10, False), (11, True)])
+def test_a_trial_at_the_last_step_of_a_training_is_left_to_end(rule, steps, stops):
+    references = [trial("best", [0] * 10, "Succeeded", result=0), *flat(1, 2, 3, steps=12)]
+    assert stopped(world_of(rule, [*references, trial("new", [9] * steps)])) == ["new"] * stops
 
 
 @pytest.mark.parametrize(("steps", "stops"), [(4, False), (5, True)])

@@ -67,10 +67,13 @@ class Rule:
         """The running Trials to stop.
 
         One that beats the Experiment's best result is spared, unless it diverged. The baseline always is.
+        So is a Trial at the step at which the best one has ended, since it has nothing left to save.
         """
         assert history.search is not None
         objective, best, stops = self.objective, history.results.best, []
         metric, rivals = objective.objective_metric_name, _Rivals(history, objective)
+        leader = history.views.get(best.trial.best_trial_name) if best else None
+        whole = leader.compared_curve(objective) if leader and leader.ran_to_its_end else ()
         for view in history.outcomes.active.values():
             if view.is_told_to_stop or view.is_being_deleted or view.runs(history.search.baseline):
                 continue
@@ -81,11 +84,11 @@ class Rule:
             curve = view.compared_curve(objective)
             if not curve or (best and best_loss(objective, curve[-1]) < best.loss):
                 continue
-            found = self.compare(curve)
+            found = None if whole and whole[-1].step == curve[-1].step else self.compare(curve)
             if found is None or (loss := best_loss(objective, found.standing)) <= found.threshold:
                 continue
             cut_off = CutOff(
-                _own_step(view, objective, found), objective.loss(found.threshold), found.lost_gain
+                _own_step(view, objective, found.standing), objective.loss(found.threshold), found.lost_gain
             )
             why = (
                 f"The rule {self.name} stopped it at step {cut_off.step}: its best {metric} by then, "
@@ -126,10 +129,10 @@ def standing_at(curve: Curve, step: StepNumber) -> CurvePoint:
     return before if before and before.ordinal + 1 == after.ordinal else after
 
 
-def _own_step(view: TrialView, objective: Objective, found: Comparison) -> StepNumber:
-    """The job's own number for the step at which it was compared."""
+def _own_step(view: TrialView, objective: Objective, judged: CurvePoint) -> StepNumber:
+    """The job's own number for the step at which it was judged. That may lie before the rung."""
     own = () if objective.step_metric_name else view.progress.history[objective.objective_metric_name]
-    return next((point.step for point in own if point.ordinal >= found.step), found.step)
+    return next((point.step for point in own if point.ordinal >= judged.step), judged.step)
 
 
 class _Rivals:
