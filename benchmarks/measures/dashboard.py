@@ -14,6 +14,7 @@ from benchmarks.rig import Rig
 from benchmarks.run import Run, spread
 from tests.harness.browser import chromium
 from tests.harness.studies import assignments, stored_status
+from watcher.api.labels import KATIB_EXPERIMENT
 
 _STEPS = 30
 _RUNNING = 10
@@ -22,7 +23,8 @@ _OBJECTIVE = manifests.OBJECTIVE | {"additionalMetricNames": ["accuracy"]}
 _PAGE = "/experiments/default/large"
 _MARKS = {
     "its numbers": "#tiles",
-    "its table of Trials": "#trials td",
+    "its first rows": "#trials td",
+    "its whole table": "#pages",
     "its first chart": "#best .point",
 }
 
@@ -55,7 +57,7 @@ async def _fill(rig: Rig, count: int) -> None:
         trial = manifests.trial(
             f"t-{number}", manifests.job(), objective=_OBJECTIVE, parameterAssignments=assignments(point)
         )
-        trial["metadata"]["ownerReferences"] = [owner]
+        trial["metadata"] |= {"ownerReferences": [owner], "labels": {KATIB_EXPERIMENT: "large"}}
         await rig.api.send("POST", TRIAL.path("default"), trial)
         await _set_status(rig, number, point["x"])
 

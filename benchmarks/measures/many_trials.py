@@ -126,20 +126,18 @@ async def _time_status(rig: Rig) -> float:
 
 
 async def _time_ui(rig: Rig) -> float:
-    """To the HTML that has the table of Trials. The measurement `dashboard` adds a browser's time."""
+    """To the HTML that has the charts, which need all Trials. `dashboard` measures a browser's time too."""
     started = time.monotonic()
     process = await _command(rig, "ui", "--no-browser")
     try:
         assert process.stdout is not None
         address = (await process.stdout.readline()).decode().strip()
-        page = f"{address.partition('/?')[0]}/experiments/team-0/{_MODEL}"
-        jar = aiohttp.CookieJar(unsafe=True)  # which allows cookies of an IP address
-        async with aiohttp.ClientSession(cookie_jar=jar, read_bufsize=2**24) as browser:
-            await (await browser.get(address)).read()
-            async with browser.get(page, headers={"Accept": "text/event-stream"}) as stream:
-                async for html in stream.content:
-                    if html.count(f"/trials/team-0/{_MODEL}-".encode()) > 10:
-                        return time.monotonic() - started
+        page = address.replace("/?", f"/experiments/team-0/{_MODEL}?")
+        headers = {"Accept": "text/event-stream"}
+        async with aiohttp.request("GET", page, headers=headers, read_bufsize=2**24) as stream:
+            async for html in stream.content:
+                if b"Learning curves" in html:
+                    return time.monotonic() - started
         raise BenchmarkError("`trial-watcher ui` has not shown the Trials")
     finally:
         process.terminate()

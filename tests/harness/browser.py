@@ -1,16 +1,18 @@
-"""Headless Chromium, driven through its debugging port on loopback."""
+"""Headless Chromium, driven through its debugging port on loopback, and the dashboard for it to show."""
 
 import json
 import os
 import shutil
 import signal
 import subprocess
+import sys
 from contextlib import closing, contextmanager
 
 import pytest
 import urllib3
 import websocket
 
+from tests.harness.service import ROOT
 from tests.harness.waiting import eventually
 
 FLAGS = (
@@ -35,8 +37,14 @@ class Tab:
         return message["result"]
 
     def open(self, address):
+        self._load("Page.navigate", url=address)
+
+    def reload(self):
+        self._load("Page.reload")
+
+    def _load(self, method, **params):
         self.value("window.isOldPage = true")
-        self.call("Page.navigate", url=address)
+        self.call(method, **params)
         eventually(lambda: self.value("!window.isOldPage && document.readyState == 'complete'"))
 
     def look_like(self, width=1280, height=1600, theme="light"):
@@ -48,6 +56,23 @@ class Tab:
         code, text = KEYS[key]
         for event in ("keyDown", "keyUp"):
             self.call("Input.dispatchKeyEvent", type=event, key=key, windowsVirtualKeyCode=code, text=text)
+
+    def click(self, selector):
+        self.value(f"document.querySelector({json.dumps(selector)}).click()")
+
+    def drag(self, selector):
+        """With the mouse, across the middle of the element."""
+        box = self.value(f"document.querySelector({json.dumps(selector)}).getBoundingClientRect().toJSON()")
+        for event, share in (
+            ("mousePressed", 0.3),
+            ("mouseMoved", 0.5),
+            ("mouseMoved", 0.7),
+            ("mouseReleased", 0.7),
+        ):
+            x, y = box["x"] + share * box["width"], box["y"] + share * box["height"]
+            self.call(
+                "Input.dispatchMouseEvent", type=event, x=x, y=y, button="left", buttons=1, clickCount=1
+            )
 
     def value(self, expression):
         answer = self.call("Runtime.evaluate", expression=expression, returnByValue=True)
@@ -87,3 +112,21 @@ def chromium(folder):
                 yield Tab(connection)
         finally:
             os.killpg(process.pid, signal.SIGKILL)
+
+
+@contextmanager
+def dashboard(*options):
+    """Yields the printed address. The command must end cleanly, with no traceback."""
+    command = [sys.executable, "-m", "watcher", "ui", "--no-browser", *options]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, cwd=ROOT, **pipes) as process:
+        try:
+            yield process.stdout.readline().strip()
+        finally:
+            process.terminate()
+        said = process.communicate()[1]
+    assert process.returncode == 0 and "Traceback" not in said, said
+
+
+def shows(tab, selector, text):
+    eventually(lambda: any(text in each for each in tab.texts(selector)), what=f"for {text} in {selector}")

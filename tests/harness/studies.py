@@ -7,12 +7,13 @@ from watcher.api.times import stamp
 from watcher.api.trial import read_trial
 from watcher.client.study import Study
 
+START = 1_800_000_000
 MARKUP = "<a href=x>&amp;</a>"
 METRIC = "<b>score</b> $x$"
 SCRIPT = '"</script><img src=x onerror=alert(1)>'
 
 
-def stored_status(curves, state="Succeeded", message=SCRIPT, start=1_800_000_000, seconds=5):
+def stored_status(curves, state="Succeeded", message=SCRIPT, start=START, seconds=5):
     """`curves` has each metric's values, one for each step."""
     status = {
         "conditions": [{"type": state, "status": "True", "reason": f"Trial{state}", "message": message}],
@@ -37,6 +38,12 @@ def stored_status(curves, state="Succeeded", message=SCRIPT, start=1_800_000_000
     return status
 
 
+def diverged(status):
+    """The same status, after the objective has become NaN."""
+    progress = status.get("internal", {}).get("progress", {}) | {"origins": {METRIC: {"nans": 3}}}
+    return status | {"internal": {"version": 3, "progress": progress}}
+
+
 def assignments(parameters):
     return [{"name": name, "value": str(text)} for name, text in parameters.items()]
 
@@ -50,9 +57,9 @@ def study_of(runs, direction="minimize", name="e", objective=None, status=None, 
     trials = []
     for number, (parameters, result, *parent) in enumerate(runs):
         if result is None:
-            result = stored_status({}, "Failed", start=1_800_000_000 + number)
+            result = stored_status({}, "Failed", start=START + number)
         elif not isinstance(result, dict):
-            result = stored_status({METRIC: [result]}, start=1_800_000_000 + number)
+            result = stored_status({METRIC: [result]}, start=START + number)
         annotations = {"trial-watcher/parent": f"t-{parent[0]}"} if parent else {}
         if stop := (result["conditions"][-1]["type"] == "EarlyStopped" and "EarlyStopped") or None:
             annotations["trial-watcher/stop-message"] = result["conditions"][-1]["message"]

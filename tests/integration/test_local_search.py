@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from tests.harness import cli
+from tests.harness.browser import chromium, dashboard, shows
 from tests.harness.released import LATEST, checkout_of
 from tests.harness.waiting import eventually
 from tests.integration.local_api import is_alive
@@ -437,3 +438,33 @@ def test_a_folder_of_the_last_release_opens_with_its_searches(tmp_path, monkeypa
 
     assert sorted(each["objectiveValue"] for each in trials("old")) == ["15", "25"]
     assert "Deleted Experiment old with 2 Trials.\n" in local("delete old").stdout
+
+
+def test_the_dashboard_leads_to_the_model_and_follows_a_restart_of_the_cluster(
+    project, data_folder, tmp_path
+):
+    Path("train.sh").write_text(f"""echo $1 > model.pt; [ $1 != 0.9 ] || {wait_for("go")}
+        echo "epoch 1 acc=0.1"; echo "epoch 2 acc=$1" """)
+    local("tune shown --maximize acc --trials 2 --baseline arg2=0.5 -d -- sh train.sh {0.5,0.9}")
+    with dashboard("--local") as address, chromium(tmp_path / "profile") as tab:
+        tab.open(address.replace("/?", "/experiments/default/shown?"))
+        shows(tab, "#model pre", "sh train.sh 0.5")
+
+        background.stop(data_folder)
+        shows(tab, "#trouble", "The local cluster has ended")
+        tab.value("scrollTo(0, 800)")
+        assert tab.value(
+            "scrollY == 800 && document.querySelector('#trouble').getBoundingClientRect().top > 0"
+        )
+        gate("go").touch()
+        local("status shown --watch")
+        shows(tab, "#model pre", "sh train.sh 0.9")
+        assert tab.texts("#trouble") == []
+
+        folder = local("best shown -o dir").stdout.strip()
+        assert tab.texts("#model pre") == [folder, "sh train.sh 0.9"]
+        shows(tab, "#tiles p", "At step 2")
+        shows(tab, "#baseline", "0.4 better than the baseline's 0.5")
+        shows(tab, "#lines pre", "epoch ")
+        tab.click("#tiles a")
+        eventually(lambda: tab.texts("#folder td")[:2] == ["model.pt", "4 bytes"])

@@ -31,6 +31,9 @@ class Criterion(Model, frozen=True):
         """The value as a loss, of which lower is always better. Applied to a loss, it returns the value."""
         return value if self.type == "minimize" else -value
 
+    def __str__(self) -> str:
+        return f"{self.type} {self.metric_name}"
+
 
 class Constraint(Model, frozen=True):
     metric_name: str
@@ -42,6 +45,11 @@ class Constraint(Model, frozen=True):
         below = -math.inf if self.min is None else self.min - value
         above = -math.inf if self.max is None else value - self.max
         return max(-_LARGEST_VIOLATION, min(max(below, above), _LARGEST_VIOLATION))
+
+    def __str__(self) -> str:
+        if self.max is None:
+            return f"{self.metric_name} ≥ {self.min or 0:.12g}"
+        return ("" if self.min is None else f"{self.min:.12g} ≤ ") + f"{self.metric_name} ≤ {self.max:.12g}"
 
 
 class Objective(Model, frozen=True):

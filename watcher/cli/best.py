@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from watcher.api.reasons import State
-from watcher.api.text import finite, shorten
+from watcher.api.text import shorten
 from watcher.cli.common import cluster_options, command_line
 from watcher.cli.completion import complete_name
 from watcher.cli.output import print_data, say
@@ -72,7 +71,7 @@ def show(session: Session, best: "Best", *, is_downloaded: bool = False) -> None
     download = command_line(session.where, "best", study.name, "--download", "DIR")
     for sentence in _about_the_model(best, rerun, f". To get them: {download}" * (not is_downloaded)):
         click.echo(shorten(f"  {sentence}", 4000))
-    _print_for_shell(shlex.join(best.command or best.args))
+    _print_for_shell(best.command_line)
 
 
 def _about_the_model(best: "Best", rerun: str, download: str) -> Iterator[str]:
@@ -83,22 +82,13 @@ def _about_the_model(best: "Best", rerun: str, download: str) -> Iterator[str]:
         yield study.baseline.summary
     if trial.result_step is not None:
         yield f"At step {trial.result_step}: {values_in_words(trial.result_metrics, trial.closing)}"
-    saved = "If the script saves only its last model, use `tune --result last`."
-    if trial.diverged:
-        yield f"It diverged later: its last {study.metric} is NaN or infinite. {saved}"
-    elif trial.latest_value and finite(trial.latest_value) != finite(trial.objective_value or ""):
-        yield f"Its last {study.metric} is {trial.latest_value}. {saved}"
-    if best.has_earlier_code:
-        yield "It ran earlier code than the search's last Trials, so their results may not be comparable."
+    yield from best.doubts
     if trial.dir and trial.stored.workspace.outputs:
         claim, _, path = trial.dir.partition(":")
         yield f"Its files are in {path} on the claim {claim}{download}"
     elif trial.dir:
         yield best.why_folder_is_gone or f"Its files are in {trial.dir}"
-    for file, values in best.set_in.items():
-        yield f"For the command below, set these in {file}: {values_in_words(values)}"
-    if trial.state == State.EARLY_STOPPED:
-        yield f"It was stopped early. To train it to its end, run the command below{rerun}"
+    yield from best.before_running(rerun)
 
 
 def _print_for_shell(text: str) -> None:

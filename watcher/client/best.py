@@ -2,12 +2,15 @@
 
 import re
 import shlex
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from watcher.api import fields
 from watcher.api.experiment import Experiment
+from watcher.api.meta import Key
 from watcher.api.model import Json, decode
-from watcher.api.text import quoted
+from watcher.api.reasons import State
+from watcher.api.text import finite, quoted
 from watcher.api.trial import read_trial
 from watcher.api.view import TrialView, view_of
 from watcher.client.cluster import Cluster
@@ -19,6 +22,7 @@ from watcher.client.jobs import arguments_for, containers_in, tuned_container
 from watcher.client.lookup import trials_of
 from watcher.client.study import Study
 from watcher.client.tune.files import settings_of
+from watcher.client.wording import values_in_words
 from watcher.experiments.spec.prepare import Surroundings
 from watcher.function import MODULE, SHIPPED
 from watcher.kube.resource import TRIALS
@@ -52,6 +56,29 @@ class Best(NamedTuple):
         return why_folder_is_gone(self.trial.stored.folder)
 
     @property
+    def command_line(self) -> str:
+        return shlex.join(self.command or self.args)
+
+    @property
+    def doubts(self) -> Iterator[str]:
+        """Sentences on why the saved model may not be the one that has the result."""
+        trial, metric = self.trial, self.study.metric
+        saved = "If the script saves only its last model, use `tune --result last`."
+        if trial.diverged:
+            yield f"It diverged later: its last {metric} is NaN or infinite. {saved}"
+        elif trial.latest_value and finite(trial.latest_value) != finite(trial.objective_value or ""):
+            yield f"Its last {metric} is {trial.latest_value}. {saved}"
+        if self.has_earlier_code:
+            yield "It ran earlier code than the search's last Trials, so their results may not be comparable."
+
+    def before_running(self, other_way: str) -> Iterator[str]:
+        """Sentences to put above `command_line`. `other_way` to train it to its end may be empty."""
+        for file, values in self.set_in.items():
+            yield f"For the command below, set these in {file}: {values_in_words(values)}"
+        if self.trial.state == State.EARLY_STOPPED:
+            yield f"It was stopped early. To train it to its end, run the command below{other_way}"
+
+    @property
     def variables(self) -> list[str]:
         return _variables_for(self.trial.point)
 
@@ -66,10 +93,12 @@ def best_in(study: Study) -> TrialView:
     return study.best
 
 
-def best_of(cluster: Cluster, experiment: Experiment) -> Best:
+def best_of(cluster: Cluster, experiment: Experiment, *, with_baseline: bool = True) -> Best:
+    """`with_baseline` lists the Trials if there is a baseline, so that `study` knows its result."""
     kept, around = best_in(Study(experiment)), Discovery(cluster).surroundings
-    raw = _read_trial(cluster, kept.name)
-    study = Study(experiment, trials_of(cluster, experiment) if raw and experiment.spec.baseline else ())
+    raw = _read_trial(cluster, kept.stored.key)
+    needs_trials = with_baseline and raw and experiment.spec.baseline
+    study = Study(experiment, trials_of(cluster, experiment) if needs_trials else ())
     container = _container_of(raw, around) if raw else {}
     set_in: dict[str, dict[str, str]] = {}
     for file, key, value in settings_of(container):
@@ -97,10 +126,10 @@ def _variables_for(parameters: dict[str, str]) -> list[str]:
     return [f"{variable}={shlex.quote(parameters[name])}" for variable, name in owners.items()]
 
 
-def _read_trial(cluster: Cluster, name: str) -> bytes | None:
+def _read_trial(cluster: Cluster, key: Key) -> bytes | None:
     """None if the Trial is deleted, or the user may not read it."""
     try:
-        return cluster.get(TRIALS, (cluster.namespace, name))
+        return cluster.get(TRIALS, key)
     except ClusterError as error:
         if not error.is_forbidden:
             raise

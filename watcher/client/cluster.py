@@ -94,6 +94,10 @@ class Cluster:
         """True for a local cluster that has ended. `come_back` then starts it again."""
         return False
 
+    def has_moved(self) -> bool:
+        """True for a local cluster that has ended, and that someone else has started again."""
+        return False
+
     def come_back(self) -> None:
         pass
 
@@ -224,6 +228,9 @@ class LocalConnection(Cluster):
 
     def has_gone(self) -> bool:
         return not background.is_running(self._directory) or self._read_kubeconfig() != self._kubeconfig
+
+    def has_moved(self) -> bool:
+        return background.is_running(self._directory) and self._read_kubeconfig() != self._kubeconfig
 
     def come_back(self) -> None:
         self._say("The local cluster has ended. Trials that it has interrupted run again.")

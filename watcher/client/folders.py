@@ -11,12 +11,13 @@ from contextlib import suppress
 from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from watcher.api import fields
 from watcher.api.experiment import Experiment
 from watcher.api.model import decode
 from watcher.api.reasons import State
+from watcher.api.text import shorten
 from watcher.api.trial import Trial
 from watcher.api.view import TrialView
 from watcher.client.wording import size_in_words
@@ -27,6 +28,7 @@ from watcher.workspace.views import CHECKPOINTS
 _LARGE_BYTES = 8 * 2**20
 _TRIALS_LOOKED_AT = 3
 _MOST_NAMED = 3
+_MOST_LISTED = 200
 _CHECKPOINT_NAME = re.compile(r"(?i)(?:checkpoint|ckpt|model|last|best)(?!s$|.*\.(?:py|ya?ml)$)")
 _MOST_ENTRIES = 1000  # that are looked at in one of the user's folders
 
@@ -47,6 +49,21 @@ def why_folder_is_gone(path: str | None) -> str:
 def log_of(trial: Trial) -> Path | None:
     folder = folder_of(trial)
     return folder.path / LOG if folder and (folder.path / LOG).is_file() else None
+
+
+class Listing(NamedTuple):
+    first: list[tuple[str, int]]  # each file's path within the folder, and its size
+    has_more: bool
+
+
+def listing_of(trial: Trial) -> Listing | None:
+    """None unless the Trial has a folder on this machine."""
+    if (folder := folder_of(trial)) is None or not folder.path.exists():
+        return None
+    top = folder.path.resolve()  # while the script runs, the folder is a link
+    found = sorted(islice(files_in(top), _MOST_LISTED + 1))
+    first = [(shorten(str(file.relative_to(top)), 300), size) for file, size in found[:_MOST_LISTED]]
+    return Listing(first, len(found) > _MOST_LISTED)
 
 
 def read_file_log(path: Path, tail: int | None) -> Iterator[bytes]:

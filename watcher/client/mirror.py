@@ -12,23 +12,28 @@ from watcher.api.conditions import Obstacle
 from watcher.api.experiment import Experiment, read_experiment
 from watcher.api.meta import Identified
 from watcher.api.trial import Trial, read_trial
+from watcher.client.best import Best, best_of
 from watcher.client.cluster import Cluster, call, explained, run
 from watcher.client.discovery import Discovery
-from watcher.client.errors import ClusterError
-from watcher.client.folders import log_of, read_file_log
+from watcher.client.errors import ClientError, ClusterError
+from watcher.client.folders import Listing, listing_of, log_of, read_file_log
 from watcher.client.logs import primary_run
-from watcher.client.lookup import owned_by
+from watcher.client.lookup import owned_by, trial_selection
 from watcher.client.status.chain import Chain, ChainReader
 from watcher.client.study import Study
 from watcher.diagnosis.events import WarningEvent, read_warning
 from watcher.kube.client import Client
+from watcher.kube.errors import ApiError
 from watcher.kube.informer import Informer
 from watcher.kube.resource import EVENTS, EXPERIMENTS, TRIALS
-from watcher.kube.watch import Selection
+from watcher.kube.watch import Selection, list_pages
 from watcher.results.parsing.terminal import plain
 
 T = TypeVar("T", bound=Identified)
 R = TypeVar("R")
+
+_RECONNECT_SECONDS = 0.5
+_FIRST_TRIALS_SECONDS = 1.0
 
 # Silence the informers' log, which is meant for the controller. A command reports their errors itself.
 logging.getLogger("watcher").addHandler(logging.NullHandler())
@@ -85,23 +90,57 @@ class Mirror:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
+    def start_over(self, client: Client) -> None:
+        """After `close`, makes `follow` start new informers with this client."""
+        self._client, self._informers, self._tasks = client, {}, []
+
 
 class LiveCopy:
     """The Experiments and Trials of one namespace or of all. Use it from the client's loop only."""
 
     def __init__(self, cluster: Cluster, mirror: Mirror, namespace: str) -> None:
         self.mirror = mirror
-        self.server = cluster.server
-        self.namespace = namespace  # empty for all
-        self.experiments = mirror.follow(Selection(EXPERIMENTS, namespace), read_experiment)
-        self.trials = mirror.follow(
-            Selection(TRIALS, namespace), read_trial, _experiment_uid, may_start_stale=True
+        self.cluster_name = (
+            "the local cluster" if cluster.local_directory else f"the cluster {cluster.server}"
         )
+        self.namespace = namespace  # empty for all
+        self.experiments, self.trials = self._follow()
         self._cluster = cluster
+        self._first_trials: dict[str, list[Trial]] = {}  # by the Experiment's uid
+
+    def _follow(self) -> tuple[Informer[Experiment], Informer[Trial]]:
+        follow, namespace = self.mirror.follow, self.namespace
+        return (
+            follow(Selection(EXPERIMENTS, namespace), read_experiment),
+            follow(Selection(TRIALS, namespace), read_trial, _experiment_uid, may_start_stale=True),
+        )
+
+    async def stay_connected(self) -> None:
+        """Never returns. After a restart of the local cluster, it follows that to its new port.
+
+        The old copy is shown until the new one is whole.
+        """
+        while True:
+            await asyncio.sleep(_RECONNECT_SECONDS)
+            if self._cluster.has_moved():
+                await self.mirror.close()
+                with suppress(ClientError):  # it has ended once more
+                    await asyncio.to_thread(self._cluster.come_back)
+                self.mirror.start_over(self._cluster.client)
+            experiments, trials = self._follow()
+            if trials is not self.trials and experiments.synced.is_set() and trials.synced.is_set():
+                self.experiments, self.trials = experiments, trials
+                self.mirror.wake()
 
     @property
     def trouble(self) -> Obstacle | None:
         """Why the copy may be incomplete or old. The reason is a heading."""
+        if self._cluster.has_gone():
+            return Obstacle(
+                "The local cluster has ended",
+                "What you see may be old. Any command with --local starts it again, "
+                "and this page then goes on.",
+            )
         informer = self.experiments if self.experiments.problem else self.trials
         if (problem := informer.problem) is None:
             return None
@@ -116,7 +155,7 @@ class LiveCopy:
         if error.is_transient:
             return Obstacle(
                 "The connection to the cluster is lost",
-                f"{self.server} does not answer: {error.message}. What you see may be old. The "
+                f"{self._cluster.server} does not answer: {problem.cause}. What you see may be old. The "
                 "dashboard keeps trying.",
             )
         return Obstacle("The cluster refuses the dashboard", error.message)
@@ -126,9 +165,26 @@ class LiveCopy:
         trials = self.trials.group(experiment.uid) if self.trials.synced.is_set() else []
         return await asyncio.to_thread(lambda: Study(experiment, owned_by(experiment, trials)))
 
+    async def first_trials_of(self, experiment: Experiment, count: int) -> Study:
+        """The Experiment with a few of its Trials, to show until all are loaded. They are read once."""
+        if experiment.uid not in self._first_trials:
+            pages = list_pages(self._cluster.client.transport, trial_selection(experiment), count)
+            with suppress(ApiError, TimeoutError):
+                async with asyncio.timeout(_FIRST_TRIALS_SECONDS):
+                    raws = (await anext(pages)).items or ()
+                    self._first_trials[experiment.uid] = list(map(read_trial, raws))
+        return Study(experiment, owned_by(experiment, self._first_trials.setdefault(experiment.uid, [])))
+
+    def best_of(self, experiment: Experiment) -> Best | None:
+        """None if the cluster does not answer. It blocks, so call it in a thread."""
+        try:
+            return best_of(self._cluster, experiment, with_baseline=False)
+        except ClientError:
+            return None
+
     def surroundings_of(self, trial: Trial) -> "TrialSurroundings":
         """It blocks, so call it in a thread."""
-        return read_surroundings(self._cluster, trial)
+        return read_surroundings(self._cluster, trial)._replace(files=listing_of(trial))
 
 
 def with_live_copy(cluster: Cluster, namespace: str, use: Callable[[LiveCopy], Awaitable[R]]) -> R:
@@ -158,6 +214,7 @@ class TrialSurroundings(NamedTuple):
     events: list[WarningEvent]  # of every type, the newest first
     log: str | None  # None if no pod has one, or it cannot be read
     log_source: str = ""
+    files: Listing | None = None
 
 
 def read_surroundings(cluster: Cluster, trial: Trial) -> "TrialSurroundings":

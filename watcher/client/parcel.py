@@ -10,17 +10,15 @@ import cloudpickle
 import msgspec
 
 from watcher import function as runner
-from watcher.api import fields
 from watcher.api.collectors import files_of
 from watcher.api.model import Json
 from watcher.api.objective import MetricsCollector
 from watcher.api.text import quoted
 from watcher.client.command_line import script_of, unescape, words_of
 from watcher.client.errors import ClientError, InputError
-from watcher.client.tune.files import settings_of
+from watcher.client.tune.files import containers_in_folder, settings_of
 from watcher.client.tune.pods import ClusterOptions
 from watcher.client.wording import counted, size_in_words
-from watcher.trials import folder
 from watcher.workspace import archive, snapshot
 from watcher.workspace.selection import MOST_BYTES, MOST_ENTRIES, Selection, SelectionError
 
@@ -88,7 +86,7 @@ def _selection(spec: Json, root: Path, options: ClusterOptions) -> Selection:
 
 def _check_is_complete(files: Selection, job: Json) -> None:
     """The script and the files of `--set-in` must be among the files, or every Trial would fail."""
-    for container in (each for each in fields.mappings_in(job) if each.get("workingDir") == folder.PATH):
+    for container in containers_in_folder(job):
         script = script_of(list(map(unescape, words_of(container))))
         needed = [each.file for each in settings_of(container)]
         is_users = script and not script.startswith(("/", archive.OWN_FOLDER))

@@ -134,7 +134,27 @@ class Study:
         given = self.experiment.spec.algorithm
         return (given and given.algorithm_name) or "auto"
 
+    @property
+    def aim(self) -> str:
+        """Each objective with its direction, and the constraints."""
+        criteria, constraints = self.objective.criteria, self.objective.constraints
+        return ", ".join(map(str, criteria)) + f", with {' and '.join(map(str, constraints))}" * bool(
+            constraints
+        )
+
     # How far it is.
+
+    @cached_property
+    def counts_by_state(self) -> dict[str, int]:
+        """As `counts`, which are Katib's, but suspended Trials are not among the pending ones."""
+        pending = self.counts[PENDING]
+        suspended = min(pending, sum(each.state == State.SUSPENDED for each in self.trials))
+        return self.counts | {PENDING: pending - suspended, State.SUSPENDED: suspended}
+
+    @property
+    def deleted(self) -> int:
+        """How many Trials have finished, and are gone."""
+        return max(0, self.finished - sum(each.outcome is not None for each in self.trials))
 
     @property
     def finished(self) -> int:
@@ -150,10 +170,10 @@ class Study:
         """In the unit of its budget, unless something else has ended it."""
         most = self.experiment.spec.max_trainings
         if not most or (self.completion_time and self.reason != Why.MAX_TRIALS_REACHED):
-            return Progress(self.finished, self.expected, "Trials", self.counts)
+            return Progress(self.finished, self.expected, "Trials", self.counts_by_state)
         used = self.experiment.trainings
         saved = min(self.finished - used, self.counts[State.EARLY_STOPPED])
-        parts = self.counts | {State.EARLY_STOPPED: self.counts[State.EARLY_STOPPED] - saved}
+        parts = self.counts_by_state | {State.EARLY_STOPPED: self.counts[State.EARLY_STOPPED] - saved}
         return Progress(round(used, 1), most, "trainings", parts)
 
     @property
@@ -222,6 +242,16 @@ class Study:
     @cached_property
     def ranked(self) -> list[TrialView]:
         return ranked(self.results)
+
+    @cached_property
+    def leader(self) -> TrialView | None:
+        """The best of `trials`, unless a better one is deleted."""
+        is_deleted = self.best is not None and self.best.name not in self.by_name
+        return self.ranked[0] if self.ranked and not is_deleted else None
+
+    @cached_property
+    def infeasible(self) -> list[TrialView]:
+        return [each for each in self.trials if each.feasible is False]
 
     @cached_property
     def baseline(self) -> Baseline | None:
@@ -306,6 +336,15 @@ class Study:
     @cached_property
     def failed(self) -> list[TrialView]:
         return [each for each in self.trials if each.has_failed]
+
+    @cached_property
+    def without_result(self) -> list[TrialView]:
+        """The Trials that failed, or diverged before they had a result."""
+        return [
+            each
+            for each in self.trials
+            if each.has_failed or (each.outcome and each.diverged and not each.result)
+        ]
 
     @cached_property
     def failures(self) -> list[FailureGroup]:

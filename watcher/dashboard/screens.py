@@ -11,7 +11,7 @@ from watcher.api.view import view_of
 from watcher.client.logs import why_log_is_gone
 from watcher.client.mirror import LiveCopy, TrialSurroundings
 from watcher.client.status.failures import cause_of
-from watcher.client.study import Inspection
+from watcher.client.study import Inspection, Study
 from watcher.dashboard.links import Links, TableView
 from watcher.dashboard.slow import SlowValues
 from watcher.report import pages, table
@@ -20,6 +20,7 @@ from watcher.report.importance import importances
 
 _ROWS_PER_PAGE = 50
 _SURROUNDINGS_SECONDS = 2  # pods, Events and the log are read this often while an unfinished Trial is open
+_RESTING_SECONDS = 30  # and what seldom changes, this often
 
 
 class Screens:
@@ -30,13 +31,6 @@ class Screens:
         self._slow = SlowValues(state.mirror.wake)
         self._links = links
         self._templates = pages.templates("watcher.dashboard")
-
-    def shell(self, title: str) -> str:
-        """The page around every screen."""
-        state = self._state
-        return self._templates.get_template("shell.html").render(
-            title=title, server=state.server, namespace=state.namespace
-        )
 
     async def experiments(self) -> str:
         state = self._state
@@ -54,29 +48,18 @@ class Screens:
             return await self._absent("Experiment", key, state.experiments.synced.is_set())
         is_loaded = state.trials.synced.is_set()
         study = await state.study_of(experiment)
-        page = query.get("page", "")
-        view = TableView(
-            query.get("sort", ""), query.get("state", ""), int(page[:9]) if page.isdecimal() else 1
-        )
-        importance_key = ("importance", experiment.uid)
-        shares = self._slow.last_value(importance_key)
+        first = None if is_loaded else await state.first_trials_of(experiment, _ROWS_PER_PAGE)
+        importance_key, winner_key = ("importance", experiment.uid), ("winner", experiment.uid)
+        shares, winner = self._slow.last_value(importance_key), self._slow.last_value(winner_key)
+        if best := study.best:
+            version = best.name, time.time() // _RESTING_SECONDS
+            self._slow.refresh(winner_key, version, lambda: state.best_of(experiment))
 
         def values() -> Json:
-            found = pages.experiment_values(study, shares)
-            column = next(
-                (each for each in found["columns"] if each.key == view.sort.removeprefix("-")), None
-            )
-            rows = table.sorted_rows(study, column, view.sort.startswith("-"))
-            rows = [each for each in rows if view.state in ("", each.state)]
-            last_page = max(1, math.ceil(len(rows) / _ROWS_PER_PAGE))
-            shown = view._replace(page=max(1, min(view.page, last_page)))
-            rows = rows[(shown.page - 1) * _ROWS_PER_PAGE :][:_ROWS_PER_PAGE]
-            states = sorted({each.state for each in study.trials})
-            return found | {
-                "rows": rows if is_loaded else None,
-                "view": shown,
-                "last_page": last_page,
-                "states": states,
+            return pages.experiment_values(study, shares) | {
+                "winner": winner if best and winner and winner.trial.name == best.name else None,
+                "is_loaded": is_loaded,
+                **_table(first or study, _view_of(query)),
             }
 
         html = await self._render("live_experiment.html", await asyncio.to_thread(values))
@@ -95,7 +78,7 @@ class Screens:
         )
         study = await state.study_of(owner) if owner else None
         view = (study and study.by_name.get(trial.name)) or view_of(trial)
-        tick = time.time() // (_SURROUNDINGS_SECONDS * (15 if trial.outcome else 1))
+        tick = time.time() // (_RESTING_SECONDS if trial.outcome else _SURROUNDINGS_SECONDS)
         around: TrialSurroundings | None = self._slow.last_value(trial.uid)
         self._slow.refresh(trial.uid, (trial.outcome, tick), lambda: state.surroundings_of(trial))
         values = {
@@ -116,16 +99,16 @@ class Screens:
         state = self._state
         if not (state.experiments.synced.is_set() and state.trials.synced.is_set()):
             return await self._render("loading.html")
-        studies = []
-        for namespace, _, name in (title.partition("/") for title in dict.fromkeys(titles)):
-            if (experiment := state.experiments.objects.get((namespace, name))) is None:
-                return await self._absent("Experiment", (namespace, name), True)
-            studies.append(await state.study_of(experiment))
-        if not studies:
+        keys = [(namespace, name) for namespace, _, name in (each.partition("/") for each in titles)]
+        found = {key: state.experiments.objects.get(key) for key in keys}
+        studies = [await state.study_of(each) for each in found.values() if each]
+        if not keys:
             return await self._render("absent.html", {"what": "Nothing is selected", "key": None})
-        return await self._render(
-            "comparison.html", await asyncio.to_thread(pages.comparison_values, studies)
-        )
+        if not studies:
+            return await self._absent("Experiment", keys[0], True)
+        values = await asyncio.to_thread(pages.comparison_values, studies)
+        missing = ["/".join(key) for key, each in found.items() if each is None]
+        return await self._render("comparison.html", values | {"missing": missing})
 
     async def _absent(self, kind: str, key: Key, is_loaded: bool) -> str:
         if not is_loaded:
@@ -139,7 +122,35 @@ class Screens:
             "links": self._links,
             "trouble": state.trouble,
             "scope": state.namespace,
+            "cluster": state.cluster_name,
         }
         return await asyncio.to_thread(
             self._templates.get_template("screen.html").render, (values or {}) | common
         )
+
+
+def _view_of(query: Mapping[str, str]) -> TableView:
+    sort, state, group, page = (query.get(name, "") for name in TableView._fields)
+    return TableView(sort, state, group, int(page[:9]) if page.isdecimal() else 1)
+
+
+def _table(study: Study, view: TableView) -> Json:
+    """One page of the table of Trials, and what its controls show."""
+    columns = table.columns_of(study, time.time())
+    column = next((each for each in columns if each.key == view.sort.removeprefix("-")), None)
+    rows = table.sorted_rows(study, column, view.sort.startswith("-"))
+    rows = [each for each in rows if view.state in ("", each.state)]
+    if view.group:
+        waiting = (names for obstacle, names in study.waiting if obstacle.reason == view.group)
+        failed = (each.trials for each in study.failures if view.group in each.trials)
+        chosen = {name for names in (*waiting, *failed) for name in names}
+        rows = [each for each in rows if each.name in chosen]
+    last_page = max(1, math.ceil(len(rows) / _ROWS_PER_PAGE))
+    shown = view._replace(page=max(1, min(view.page, last_page)))
+    return {
+        "columns": columns,
+        "rows": rows[(shown.page - 1) * _ROWS_PER_PAGE :][:_ROWS_PER_PAGE],
+        "view": shown,
+        "last_page": last_page,
+        "states": sorted({each.state for each in study.trials} | {view.state} - {""}),
+    }

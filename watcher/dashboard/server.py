@@ -3,9 +3,11 @@
 import asyncio
 import socket
 import time
+import zlib
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from importlib.resources import files
+from pathlib import Path
 
 import msgspec
 from aiohttp import web
@@ -15,65 +17,72 @@ from plotly.offline import get_plotlyjs
 from watcher.api.meta import Key
 from watcher.client.errors import ClientError
 from watcher.client.mirror import LiveCopy, Mirror
-from watcher.dashboard.access import Access, add_headers
+from watcher.dashboard.access import Access
 from watcher.dashboard.links import Links
 from watcher.dashboard.screens import Screens
-from watcher.report.pages import asset
+from watcher.report import pages
 
 _TICK_SECONDS = 2.0  # render at least this often, since durations grow while the cluster is unchanged
 _SHORTEST_PAUSE = 0.2
+_USUAL_PORTS = range(10_300, 15_000)  # below those that the system and the local cluster pick
 
 
 async def serve(copy: LiveCopy, port: int, links: Links, on_ready: Callable[[str, str], None]) -> None:
     """Runs until it is cancelled. `on_ready` gets the address to print, and one that works only once."""
-    try:
-        listener = socket.create_server(("127.0.0.1", port))
-    except OSError as error:
-        raise ClientError(
-            f"cannot listen on port {port}: {error.strerror}. Leave out --port for a free one"
-        ) from None
+    listener = _listen(port, f"{Path.home()} {copy.cluster_name} {copy.namespace}")
     port = listener.getsockname()[1]
-    access = Access(port)
+    script, shell = _own_asset("start.js"), pages.templates("watcher.dashboard").get_template("shell.html")
+    access = Access(lambda token: shell.render(token=token, script=script), pages.script_hash(script))
     application = web.Application(middlewares=[access.check])
-    application.on_response_prepare.append(add_headers)
-    application.add_routes(_routes(Screens(copy, links), copy.mirror))
+    application.on_response_prepare.append(access.add_headers)
+    application.add_routes(_routes(Screens(copy, links), copy.mirror, access))
     runner = web.AppRunner(application, access_log=None, handler_cancellation=True, shutdown_timeout=0.1)
     await runner.setup()
     try:
         await web.SockSite(runner, listener).start()
         start = f"http://127.0.0.1:{port}/?token="
         on_ready(start + access.token, start + access.launch_token)
-        await asyncio.Event().wait()
+        await copy.stay_connected()
     finally:
         await runner.cleanup()
 
 
-def _routes(screens: Screens, mirror: Mirror) -> list[web.RouteDef]:
-    def live(title: str, render: Callable[[web.Request], Awaitable[str]]) -> Handler:
+def _listen(port: int, subject: str) -> socket.socket:
+    """Without a port, the same subject gets the same one if that is free, so that old tabs find it again."""
+    usual = _USUAL_PORTS[zlib.crc32(subject.encode(errors="replace")) % len(_USUAL_PORTS)]
+    try:
+        return socket.create_server(("127.0.0.1", port or usual))
+    except OSError as error:
+        if not port:
+            return socket.create_server(("127.0.0.1", 0))
+        raise ClientError(
+            f"cannot listen on port {port}: {error.strerror}. Leave out --port for a free one"
+        ) from None
+
+
+def _own_asset(name: str) -> str:
+    return files("watcher.dashboard").joinpath("assets", name).read_text(encoding="utf-8")
+
+
+def _routes(screens: Screens, mirror: Mirror, access: Access) -> list[web.RouteDef]:
+    def live(render: Callable[[web.Request], Awaitable[str]]) -> Handler:
         async def handle(request: web.Request) -> web.StreamResponse:
             if request.headers.get("Accept") == "text/event-stream":
                 return await _stream(request, mirror, lambda: render(request))
-            return web.Response(
-                text=screens.shell(request.match_info.get("name", title)), content_type="text/html"
-            )
+            return access.page()
 
         return handle
 
     def key(request: web.Request) -> Key:
         return request.match_info["namespace"], request.match_info["name"]
 
-    own = files("watcher.dashboard") / "assets"
-    style = asset("page.css") + (own / "live.css").read_text(encoding="utf-8")
-    script = asset("charts.js") + (own / "live.js").read_text(encoding="utf-8")
+    style = pages.asset("page.css") + _own_asset("live.css")
+    script = pages.asset("charts.js") + _own_asset("merge.js") + _own_asset("live.js")
     return [
-        web.get("/", live("Experiments", lambda _: screens.experiments())),
-        web.get(
-            "/experiments/{namespace}/{name}", live("", lambda got: screens.experiment(key(got), got.query))
-        ),
-        web.get("/trials/{namespace}/{name}", live("", lambda got: screens.trial(key(got)))),
-        web.get(
-            "/compare", live("Comparison", lambda got: screens.comparison(got.query.getall("experiment", [])))
-        ),
+        web.get("/", live(lambda _: screens.experiments())),
+        web.get("/experiments/{namespace}/{name}", live(lambda got: screens.experiment(key(got), got.query))),
+        web.get("/trials/{namespace}/{name}", live(lambda got: screens.trial(key(got)))),
+        web.get("/compare", live(lambda got: screens.comparison(got.query.getall("experiment", [])))),
         web.get("/assets/page.css", _file(style, "text/css")),
         web.get("/assets/page.js", _file(script, "text/javascript")),
         # Cached, so that the browser compiles its five megabytes once and not for each screen.
@@ -99,7 +108,6 @@ async def _stream(
     await response.prepare(request)
     sent = None
     with suppress(ConnectionError):  # the browser has left
-        await response.write(b"retry: 1000\n\n")
         while True:
             started, revision = time.monotonic(), mirror.revision
             if (html := await render()) != sent:

@@ -62,7 +62,7 @@ def _of_choices(name: str, texts: list[str]) -> Axis:
 def axes_of(study: Study) -> list[Axis]:
     """An axis for each parameter. They come from the Trials, so an edited or invalid spec has charts too."""
     declared = {parameter.name: parameter for parameter in study.experiment.spec.parameters}
-    points = [each.point for each in (*study.results, *study.failed)]
+    points = [each.point for each in (*study.results, *study.infeasible, *study.without_result)]
     return [
         axis_of(name, {point.get(name, "") for point in points}, declared.get(name))
         for name in (study.parameter_names if points else ())

@@ -6,7 +6,10 @@ import re
 
 from watcher.api.experiment import text_of
 from watcher.api.model import Json
+from watcher.api.reasons import State
+from watcher.api.view import TrialView
 from watcher.client.records import record_of
+from watcher.client.status.failures import cause_of
 from watcher.client.study import Study
 from watcher.report.table import result_step
 
@@ -41,6 +44,7 @@ def csv_of(study: Study) -> str:
         *(f"metric:{name}" for name in study.metric_names),
         "resultStep",
         *local,
+        "cause",
     ]
     writer.writerow(map(_as_text, header))
     for trial in study.trials:
@@ -51,9 +55,21 @@ def csv_of(study: Study) -> str:
             *(study.metric_value(trial, name) for name in study.metric_names),
             result_step(trial),
             *(keyed[column] or "" for column in local),
+            _cause(trial),
         ]
         writer.writerow(map(_as_text, row))
     return text.getvalue()
+
+
+def _cause(trial: TrialView) -> str:
+    """Why the Trial has no result that counts, or has not run to its end. Empty if nothing went wrong."""
+    if trial.has_failed:
+        return cause_of(trial)
+    if trial.diverged:
+        return "The training diverged"
+    if trial.feasible is False:
+        return "It breaks a constraint"
+    return trial.message if trial.outcome in (State.EARLY_STOPPED, State.KILLED) else ""
 
 
 def _as_text(cell: str) -> str:

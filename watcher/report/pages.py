@@ -39,6 +39,7 @@ def templates(*packages: str) -> jinja2.Environment:
         "brief": wording.brief,
         "duration": wording.duration,
         "counted": wording.counted,
+        "size": wording.size_in_words,
         "as_json": lambda value: msgspec.json.encode(value).decode(),
     }
     return environment
@@ -49,19 +50,20 @@ def asset(name: str) -> str:
 
 
 def experiment_values(study: Study, shares: dict[str, float] | None) -> Json:
-    """What experiment.html shows, except for the rows of its table."""
+    """What experiment.html shows, except for its table."""
     now = time.time()
     return {
         "study": study,
+        "winner": None,  # a report is passed on, and a command line may hold a secret
         "charts": charts_of(study, shares),
-        "columns": table.columns_of(study, now),
+        "is_loaded": True,
         "elapsed": max(0, seconds_of(study.completion_time, now) - seconds_of(study.start_time, now)),
         "now": now,
     }
 
 
 def comparison_values(studies: Sequence[Study]) -> Json:
-    return {"studies": studies, "charts": comparison(studies), "now": time.time()}
+    return {"studies": studies, "missing": (), "charts": comparison(studies), "now": time.time()}
 
 
 def page_of(studies: Sequence[Study]) -> str:
@@ -69,6 +71,7 @@ def page_of(studies: Sequence[Study]) -> str:
     if len(studies) == 1:
         values = experiment_values(studies[0], importances(studies[0]))
         values |= {"content": "experiment.html", "rows": table.sorted_rows(studies[0])}
+        values["columns"] = table.columns_of(studies[0], values["now"])
     else:
         values = comparison_values(studies) | {"content": "comparison.html"}
     scripts = [get_plotlyjs(), asset("charts.js"), asset("report.js")]
@@ -81,13 +84,13 @@ def page_of(studies: Sequence[Study]) -> str:
             links=None,
             style=asset("page.css"),
             scripts=scripts,
-            script_hashes=map(_hash, scripts),
+            script_hashes=map(script_hash, scripts),
             version=__version__,
             written=stamp(time.time()),
         )
     )
 
 
-def _hash(script: str) -> str:
+def script_hash(script: str) -> str:
     """The script's hash for the page's Content-Security-Policy, which lets no other script run."""
     return base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()

@@ -9,12 +9,13 @@ import pytest
 
 from tests.harness.browser import chromium
 from tests.harness.objects import batch_job
-from tests.harness.studies import MARKUP, METRIC, SCRIPT, stored_status, study_of
+from tests.harness.studies import MARKUP, METRIC, SCRIPT, diverged, stored_status, study_of
 from tests.harness.waiting import eventually
 from watcher.client.errors import ClientError
 from watcher.report import table
 from watcher.report.axes import axes_of
 from watcher.report.charts import charts_of
+from watcher.report.charts.curves import trial_curves
 from watcher.report.charts.progress import comparison
 from watcher.report.exports import csv_of, data_of
 from watcher.report.importance import importances
@@ -69,6 +70,51 @@ def test_failures_show_in_the_parallel_coordinates_and_the_slices():
         ([16], [1]),
         [512],
     )
+
+
+def test_what_has_no_result_that_counts_is_marked_or_named_and_has_its_cause_in_the_csv():
+    def run(value, size=1, *how):
+        return stored_status({METRIC: [value], "size": [size]}, *how)
+
+    results = [run(5), run(1, 9), diverged(run(4)), diverged(stored_status({}, "EarlyStopped")), None]
+    results += [run(6, 1, "EarlyStopped", STOPPED), stored_status({}, "Killed", "By a person")]
+    best = {"bestTrialName": "gone", "objectiveValue": "2", "observation": {}}
+    study = study_of(
+        [({"a": number}, each) for number, each in enumerate(results, 1)],
+        objective={"constraints": [{"metricName": "size", "max": 2}]},
+        status={"trialsSucceeded": 8, "currentOptimalTrial": best},
+    )
+    marks = {
+        "Succeeded": [1],
+        "Breaks a constraint": [2],
+        "Diverged later": [3],
+        "Diverged": [4],
+        "Failed": [5],
+        "EarlyStopped": [6],
+    }
+    for chart in ("best", "slices"):
+        drawn = {
+            each["name"]: each["x"] for each in figure_of(study, chart)["data"] if each["mode"] == "markers"
+        }
+        assert drawn == marks
+    assert lines_of(figure_of(study, "best"))["Best, deleted"][1] == [2, 2]
+    assert len(figure_of(study, "parallel")["data"]) == 6
+    for chart in ("best", "slices", "parallel"):
+        assert "not shown: 1 deleted and 1 ended with no result" in charts_of(study, {})[chart].caption
+    assert [row["cause"] for row in csv.DictReader(io.StringIO(csv_of(study)))] == [
+        *("", "It breaks a constraint", "The training diverged", "The training diverged"),
+        *("The job has failed", STOPPED, "By a person"),
+    ]
+
+
+@pytest.mark.parametrize(("steps", "x"), [((2, 4, 6), 4), ((1, 3, 5), 3), ((2, 2, 4), 3)])
+def test_the_cut_off_is_drawn_at_the_judged_point_of_the_curve(steps, x):
+    status = stored_status({METRIC: [5, 4, 3]}, "EarlyStopped", STOPPED)
+    points = status["internal"]["progress"]["history"][METRIC]
+    points[:] = [[step, *point[1:], point[0]] for step, point in zip(steps, points, strict=True)]
+    status["internal"]["version"] = 3
+    lines = lines_of(trial_curves(study_of([({}, status)]).trials[0], None).figures[0])
+    assert lines["Cut-off"] == ([x], [2]) and x in lines["This Trial"][0]
 
 
 def test_the_pareto_front_is_set_apart():
@@ -210,7 +256,7 @@ def test_the_page_draws_sorts_and_keeps_text_as_text_in_a_browser(tmp_path):
         tab.open(page.as_uri())
         eventually(lambda: len(tab.texts("#timeline .point")) == 9)
         marks = ("#best .point", "#curves .scatterlayer .trace", "#parallel .js-line", "#importance .point")
-        assert [len(tab.texts(each)) for each in marks] == [8, 8, 9, 2]
+        assert [len(tab.texts(each)) for each in marks] == [10, 8, 9, 2]
 
         assert tab.texts("#best .ytitle") == [METRIC]
         assert MARKUP in tab.texts("#parallel .xtick") and MARKUP in tab.texts("#parallel .annotation-text")
@@ -226,8 +272,14 @@ def test_the_page_draws_sorts_and_keeps_text_as_text_in_a_browser(tmp_path):
             tab.value("document.querySelector('th:nth-child(6) button').click()")
             assert tab.texts("td:nth-child(6)") == [*order, ""]
 
+        tab.call("Emulation.setEmulatedMedia", media="print")
+        tab.value("document.body.style.width = '700px'")  # as on paper, with no event that redraws the charts
+        overhang = """Math.max(...Array.from(document.querySelectorAll('.point, .xtick, td'), each =>
+            each.getBoundingClientRect().right - each.closest('.card').getBoundingClientRect().right))"""
+        assert tab.value(overhang) <= 0
+
         assert tab.seen("Runtime.exceptionThrown") == []
-        assert [each for each in tab.seen("Log.entryAdded") if each["trial"]["level"] == "error"] == []
+        assert [each for each in tab.seen("Log.entryAdded") if each["entry"]["level"] == "error"] == []
         requested = [each["request"]["url"] for each in tab.seen("Network.requestWillBeSent")]
         assert [each for each in requested if each != WEBP_PROBE] == [page.as_uri()]
 

@@ -72,7 +72,7 @@ def _heading(found: Study | TrialView) -> Text:
 
 
 def _experiment(found: Study) -> list[RenderableType]:
-    counts = ", ".join(f"{count} {state}" for state, count in found.counts.items() if count)
+    counts = ", ".join(f"{count} {state}" for state, count in found.counts_by_state.items() if count)
     parts: list[RenderableType] = [_heading(found)]
     if found.headline:
         parts.append(Text(plain(found.headline)))

@@ -6,7 +6,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from watcher.api import fields, limits
+from watcher.api import limits
 from watcher.api.collectors import FILE, STEPS
 from watcher.api.errors import Code, Problem
 from watcher.api.experiment import DEFAULT_PARALLEL_TRIALS
@@ -30,7 +30,6 @@ from watcher.experiments.template.placeholders import OPENING
 from watcher.function import STEPS_FILE
 from watcher.search.registry import ALGORITHMS
 from watcher.search.schedulers import Scheduler
-from watcher.trials.folder import PATH as FOLDER_PATH
 from watcher.workspace.launch import Options
 
 DEFAULT_TRAININGS = 20
@@ -125,7 +124,7 @@ def draft(
                 "--warm-start: no earlier result has all of these parameters within these ranges, so it "
                 "would teach nothing. Give the same flags, and ranges that overlap"
             )
-    if options.outputs and FOLDER_PATH not in (each.get("workingDir") for each in fields.mappings_in(job)):
+    if options.outputs and not files.containers_in_folder(job):
         warnings.append(
             "Only what the script writes into {trial.dir} is kept. With --code, relative paths are too."
         )

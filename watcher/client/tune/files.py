@@ -109,13 +109,17 @@ def metrics_file(given: str, local: Options | None, job: Json) -> tuple[Collecto
     return Collector(EVENTS), FileSystemPath(posixpath.normpath(folder), "Directory")
 
 
+def containers_in_folder(job: Json) -> list[Json]:
+    """Those whose working directory is the Trial's folder on a cluster."""
+    return [each for each in fields.mappings_in(job) if each.get("workingDir") == FOLDER_PATH]
+
+
 def _in_pod(path: str, given: str, job: Json) -> str:
     """A relative path is one in the Trial's folder, so the job must have that, and work in it or name it."""
     has_folder = labels.FOLDER_VOLUME in str(job)
-    works_in_it = any(each.get("workingDir") == FOLDER_PATH for each in fields.mappings_in(job))
     if path.startswith("/"):
         return path.removeprefix(f"{FOLDER_PATH}/") if has_folder else path
-    if not (has_folder and (works_in_it or given.startswith("{trial.dir}"))):
+    if not (has_folder and (containers_in_folder(job) or given.startswith("{trial.dir}"))):
         raise InputError(
             "on a cluster, --metrics-from needs --code, or an absolute path in a folder that holds no code"
         )

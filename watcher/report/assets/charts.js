@@ -19,6 +19,12 @@ function isInSight(plot) {
   return box.bottom > -200 && box.top < innerHeight + 200;
 }
 
+function letItScale(plot) {
+  for (const svg of plot.querySelectorAll(".main-svg")) {
+    svg.setAttribute("viewBox", `0 0 ${svg.getAttribute("width")} ${svg.getAttribute("height")}`);
+  }
+}
+
 // With `onlyInSight`, the others wait for a later call. `onFirstDraw` gets each new plot.
 async function drawPlots({ onlyInSight = false, onFirstDraw = () => {} } = {}) {
   if (isDrawing || !window.Plotly) return;
@@ -34,7 +40,11 @@ async function drawPlots({ onlyInSight = false, onFirstDraw = () => {} } = {}) {
         drawnFrom.set(plot, plot.dataset.figure);
         const { data, layout } = JSON.parse(plot.dataset.figure, withThemeColours);
         await Plotly.react(plot, data, layout, options);
-        if (isNew) onFirstDraw(plot);
+        if (isNew) {
+          letItScale(plot);
+          plot.on("plotly_afterplot", () => letItScale(plot));
+          onFirstDraw(plot);
+        }
         await new Promise((resume) => setTimeout(resume)); // lets the browser paint, and answer the user
       }
     }

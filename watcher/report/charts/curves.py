@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from watcher.api.model import Json
 from watcher.api.reasons import State
-from watcher.api.series import CurvePoint
+from watcher.api.series import CurvePoint, StepNumber
 from watcher.api.view import TrialView
 from watcher.client.study import Study
 from watcher.report.charts import figures
@@ -19,8 +19,11 @@ def learning_curves(study: Study) -> Chart:
     if not shown:
         return Chart("Learning curves", "No Trial has reported the objective yet.")
     note = f" {len(shown)} of {total} Trials are shown: the running ones and the best." * (len(shown) < total)
+    note += f" Trials not shown: {study.deleted} deleted." * bool(study.deleted)
     return Chart(
-        "Learning curves", f"The objective at each step.{note}", [_curves(study, study.metric, shown)]
+        "Learning curves",
+        f"The value of {study.metric} at each step.{note}",
+        [_curves(study, study.metric, shown)],
     )
 
 
@@ -62,12 +65,12 @@ def trial_curves(trial: TrialView, study: Study | None) -> Chart:
             marker = {
                 "symbol": "line-ew",
                 "size": 26,
-                "line": {"width": 3, "color": figures.colour_of(State.FAILED)},
+                "line": {"width": 3, "color": figures.FAILED},
             }
             traces.append(
                 {
                     "name": "Cut-off",
-                    "x": [cut_off.step],
+                    "x": [_place_of(cut_off.step or 0, trial, name)],
                     "y": [cut_off.value],
                     "mode": "markers",
                     "marker": marker,
@@ -78,6 +81,16 @@ def trial_curves(trial: TrialView, study: Study | None) -> Chart:
         cut_off
     )
     return Chart("Curves", f"Each metric at each step.{note}", drawn)
+
+
+def _place_of(step: StepNumber, trial: TrialView, metric: str) -> StepNumber:
+    """Where the job's own step is on the chart, whose steps are counted if the job's repeat.
+
+    An older release stored the rung, which may lie after the step that was judged.
+    """
+    pairs = list(zip(trial.progress.history[metric], trial.curve(metric), strict=True))
+    at_it = [drawn.step for own, drawn in pairs if own.step == step]
+    return (at_it or [drawn.step for own, drawn in pairs if own.step < step] or [step])[-1]
 
 
 def _to_show(study: Study, metric: str, most: int) -> tuple[list[TrialView], int]:
@@ -91,8 +104,12 @@ def _to_show(study: Study, metric: str, most: int) -> tuple[list[TrialView], int
 def _curves(study: Study, metric: str, shown: list[TrialView]) -> Json:
     traces, groups = [], set()
     for trial in reversed(shown):  # the best is drawn last, on top
-        if study.ranked and trial is study.ranked[0]:
+        if trial is study.leader:
             trace = _line(trial, trial.curve(metric), "Best", BEST, 3, 1)
+        elif trial.diverged:
+            trace = _line(trial, trial.curve(metric), "Diverged", figures.FAILED, 1.2, 0.8)
+        elif trial.feasible is False:
+            trace = _line(trial, trial.curve(metric), figures.BREAKS_A_CONSTRAINT, MUTED, 1.2, 0.55)
         else:
             state = trial.state
             width, opacity = (1.2, 0.55) if trial.outcome else (2, 1)

@@ -18,6 +18,8 @@ T = TypeVar("T")
 
 # A colour is a variable of page.css, which charts.js looks up for the light or the dark theme.
 BEST, INK, MUTED, GRID, CARD = (f"var(--{name})" for name in ("best", "ink", "muted", "line", "card"))
+FAILED = "var(--Failed)"
+BREAKS_A_CONSTRAINT = "Breaks a constraint"
 STATES = (
     *("Succeeded", "EarlyStopped", "Failed", "MetricsUnavailable"),
     *("Killed", "Running", "Suspended", "Pending"),
@@ -43,7 +45,9 @@ def label(text: str, limit: int = 60) -> str:
 
 
 def hover(trial: TrialView) -> str:
-    lines = [f"<b>{label(trial.name)}</b>", f"{trial.state} {label(brief(trial.objective_value or ''))}"]
+    remarks = ", diverged" * trial.diverged + ", breaks a constraint" * (trial.feasible is False)
+    value = label(brief(trial.objective_value or ""))
+    lines = [f"<b>{label(trial.name)}</b>", f"{trial.state} {value}".strip() + remarks]
     parameters = list(trial.point.items())[:MOST_AXES]
     return "<br>".join([*lines, *(f"{label(name)} = {label(brief(value))}" for name, value in parameters)])
 
@@ -132,6 +136,58 @@ def markers(
         "hoverinfo": "text",
         "customdata": [each.name for each in trials],
     }
+
+
+def results_figure(
+    study: Study,
+    results: Sequence[TrialView],
+    x_of: Callable[[TrialView], float | None],
+    x_axis: Json,
+    behind: Sequence[Json] = (),
+    **layout: object,
+) -> Json:
+    """The objective against `x_of`, which gives None for a Trial that has no place on that axis.
+
+    Beside `results`, it marks the Trials that break a constraint, diverged or failed.
+    """
+
+    def drawn(name: str, trials: Sequence[TrialView], **marker: object) -> Json:
+        placed = [each for each in trials if x_of(each) is not None]
+        return markers(name, placed, lambda each: (x_of(each), each.value if each.result else 0), **marker)
+
+    broken, lost = thinned(study.infeasible, MOST_LINES), thinned(study.without_result, MOST_LINES)
+    sound, diverged = _by_divergence(results)
+    failed, diverged_at_once = _by_divergence(lost)
+    traces = [
+        *(drawn(state, group, color=colour_of(state)) for state, group in by_state(sound)),
+        drawn("Diverged later", diverged, color=FAILED, symbol="triangle-up-open"),
+        drawn(BREAKS_A_CONSTRAINT, broken, color=MUTED, symbol="circle-open"),
+        drawn("Best", [study.leader] if study.leader else [], color=BEST, size=12, opacity=1),
+        drawn("Failed", failed, color=FAILED, symbol="x") | {"yaxis": "y2"},
+        drawn("Diverged", diverged_at_once, color=FAILED, symbol="triangle-up") | {"yaxis": "y2"},
+    ]
+    values = [each.value for each in (*results, *broken)]
+    y_axis = value_axis(study.metric, values, study.lower_is_better(study.metric))
+    if lost:  # they have no value, so they get a strip of their own below the others
+        y_axis, x_axis = y_axis | {"domain": [0.1, 1]}, x_axis | {"anchor": "y2"}
+        layout["yaxis2"] = {"domain": [0, 0.08], "visible": False, "fixedrange": True}
+    return figure([*behind, *(each for each in traces if each["x"])], x_axis, y_axis, **layout)
+
+
+def _by_divergence(trials: Sequence[TrialView]) -> tuple[list[TrialView], list[TrialView]]:
+    return [each for each in trials if not each.diverged], [each for each in trials if each.diverged]
+
+
+def left_out(study: Study) -> str:
+    """A sentence for the caption of a chart of results, if that lacks some finished Trials."""
+    drawn = len(study.results) + len(study.infeasible) + len(study.without_result)
+    others = sum(each.outcome is not None for each in study.trials) - drawn
+    counts = {"deleted": study.deleted, "ended with no result": others}
+    if not any(counts.values()):
+        return ""
+    parts = " and ".join(f"{count} {what}" for what, count in counts.items() if count)
+    best = ", among them the best" * bool(study.best and study.best.name not in study.by_name)
+    return f" Trials not shown: {parts}{best}."
 
 
 def by_state(trials: Sequence[TrialView]) -> Iterator[tuple[str, list[TrialView]]]:

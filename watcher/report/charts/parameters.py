@@ -21,7 +21,6 @@ from watcher.report.charts.figures import (
 )
 from watcher.report.importance import FEWEST_RESULTS
 
-_FAILED = figures.colour_of(State.FAILED)
 _FAILED_HEIGHT = -0.14  # below the end of the objective's axis
 
 
@@ -35,20 +34,28 @@ def _chosen_axes(study: Study, shares: dict[str, float]) -> tuple[list[Axis], st
 
 def parallel_coordinates(study: Study, shares: dict[str, float]) -> Chart:
     title = "Parallel coordinates"
-    if not study.results and not study.failed:
+    scored, lost = [*study.results, *study.infeasible], study.without_result
+    if not scored and not lost:
         return Chart(title, NO_RESULT)
     axes, note = _chosen_axes(study, shares)
-    shown, failed = figures.thinned(study.ranked, MOST_LINES), figures.thinned(study.failed, MOST_LINES // 2)
-    if (count := len(shown) + len(failed)) < (total := len(study.results) + len(study.failed)):
+    shown, failed = figures.thinned(study.ranked, MOST_LINES), figures.thinned(lost, MOST_LINES // 2)
+    broken = figures.thinned(study.infeasible, MOST_LINES // 2)
+    if (count := len(shown) + len(broken) + len(failed)) < (total := len(scored) + len(lost)):
         note += f" {count} of {total} Trials are shown."
-    values = [each.value for each in study.results] or [0]
+    values = [each.value for each in scored] or [0]
     is_log = figures.needs_log_scale(values, study.lower_is_better(study.metric))
     outcome = Axis(study.metric, {}, min(values), max(values), is_log)
 
-    traces = [_line(each, axes, _FAILED_HEIGHT, 0.5, color=_FAILED, width=1.2, dash="dot") for each in failed]
+    traces = [
+        _line(each, axes, _FAILED_HEIGHT, 0.5, color=figures.FAILED, width=1.2, dash="dot") for each in failed
+    ]
+    traces += [
+        _line(each, axes, outcome.place(repr(each.value)), 0.6, color=MUTED, width=1.2, dash="dash")
+        for each in broken
+    ]
     for rank, trial in reversed(list(enumerate(shown))):  # the best is drawn last, on top
         height, opacity = outcome.place(repr(trial.value)), 0.15 + 0.85 * (1 - rank / len(shown)) ** 2
-        colour, width = (figures.colour_of(State.SUCCEEDED), 1.3) if rank else (BEST, 3.5)
+        colour, width = (BEST, 3.5) if trial is study.leader else (figures.colour_of(State.SUCCEEDED), 1.3)
         traces.append(_line(trial, axes, height, opacity, color=colour, width=width))
 
     every = [*axes, outcome]
@@ -64,12 +71,19 @@ def parallel_coordinates(study: Study, shares: dict[str, float]) -> Chart:
     y_axis = {"visible": False, "range": [(_FAILED_HEIGHT if failed else 0) - 0.06, 1.06], "fixedrange": True}
     ticks = [
         _tick(place, axis.place(text), label(text, 20) if axis.choices else f"{float(text):.4g}")
-        for place, axis in enumerate(every if shown else axes)
+        for place, axis in enumerate(every if scored else axes)
         for text in axis.ticks(most=8)
     ]
-    ticks += [_tick(len(axes), _FAILED_HEIGHT, "failed")] if failed else []
-    caption = "One line for each Trial. A stronger line is better, the best is green, and failures are red."
-    return Chart(title, caption + note, [figure(traces, x_axis, y_axis, showlegend=False, annotations=ticks)])
+    ticks += [_tick(len(axes), _FAILED_HEIGHT, "no result")] if failed else []
+    caption = "One line for each Trial. A stronger line is better, and the best is green."
+    caption += " A grey one breaks a constraint." * bool(broken) + " A red one failed or diverged." * bool(
+        failed
+    )
+    return Chart(
+        title,
+        caption + note + figures.left_out(study),
+        [figure(traces, x_axis, y_axis, showlegend=False, annotations=ticks)],
+    )
 
 
 def _line(trial: TrialView, axes: list[Axis], last_height: float, opacity: float, **line: object) -> Json:
@@ -126,31 +140,29 @@ def importance(shares: dict[str, float] | None) -> Chart:
 
 
 def slices(study: Study, shares: dict[str, float]) -> Chart:
-    title = "The objective against each parameter"
-    if not study.results:
+    what = study.metric if study.objective.additional_objectives else "The objective"
+    title = f"{what} against each parameter"
+    if not (study.results or study.infeasible):
         return Chart(title, NO_RESULT)
     axes, note = _chosen_axes(study, shares)
     shown, thinning = figures.sample_of_results(study)
-    failed = figures.thinned(study.failed, MOST_LINES)
-    caption = "One point for each result, and the best is green." + " A red cross is a failure." * bool(
-        failed
-    )
-    return Chart(title, caption + note + thinning, [_slice(study, axis, shown, failed) for axis in axes])
+    marks = {
+        "One point for each result, and the best is green.": True,
+        "A ring breaks a constraint.": study.infeasible,
+        "A red triangle diverged.": any(each.diverged for each in (*shown, *study.without_result)),
+        "A red cross is a failure.": any(not each.diverged for each in study.without_result),
+    }
+    caption = " ".join(sentence for sentence, is_drawn in marks.items() if is_drawn)
+    caption += note + thinning + figures.left_out(study)
+    return Chart(title, caption, [_slice(study, axis, shown) for axis in axes])
 
 
-def _slice(study: Study, axis: Axis, results: Sequence[TrialView], failed: Sequence[TrialView]) -> Json:
-    def active(trials: Sequence[TrialView]) -> list[TrialView]:
-        return [each for each in trials if axis.name in each.point]
+def _slice(study: Study, axis: Axis, results: Sequence[TrialView]) -> Json:
+    def x_of(trial: TrialView) -> float | None:
+        if (text := trial.point.get(axis.name)) is None:
+            return None
+        return axis.choices[text] if axis.choices else float(text)
 
-    def place(trial: TrialView) -> tuple[float, float]:
-        text = trial.point[axis.name]
-        return axis.choices[text] if axis.choices else float(text), trial.value if trial.result else 0
-
-    traces = [
-        figures.markers(state, group, place, color=figures.colour_of(state))
-        for state, group in figures.by_state(active(results))
-    ]
-    traces.append(figures.markers("Best", active(study.ranked[:1]), place, color=BEST, size=12, opacity=1))
     x_axis = figures.titled(axis.name) | (figures.log_scale(axis.low, axis.high) if axis.log else {})
     if axis.is_integer and not axis.log:
         x_axis = figures.counting(axis.name, axis.high - axis.low)
@@ -161,14 +173,4 @@ def _slice(study: Study, axis: Axis, results: Sequence[TrialView], failed: Seque
             "ticktext": [label(each, 20) for each in ticks],
         }
         x_axis["range"] = [-0.5, len(axis.choices) - 0.5]
-    y_axis = figures.value_axis(
-        study.metric, [each.value for each in results], study.lower_is_better(study.metric)
-    )
-    layout: Json = {"showlegend": False}
-    if failed:  # they have no value, so they get a strip of their own below the others
-        traces.append(
-            figures.markers("Failed", active(failed), place, color=_FAILED, symbol="x") | {"yaxis": "y2"}
-        )
-        y_axis["domain"], x_axis["anchor"] = [0.1, 1], "y2"
-        layout["yaxis2"] = {"domain": [0, 0.08], "visible": False, "fixedrange": True}
-    return figure(traces, x_axis, y_axis, **layout)
+    return figures.results_figure(study, results, x_of, x_axis, showlegend=False)

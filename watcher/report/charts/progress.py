@@ -16,25 +16,25 @@ _CLOCK_STEP = 10  # the bars of running Trials grow by this many seconds, so the
 
 
 def best_so_far(study: Study) -> Chart:
-    if not study.results:
-        return Chart("Best so far", NO_RESULT)
+    title = f"Best {study.metric} so far" if study.objective.additional_objectives else "Best so far"
+    if not (study.results or study.infeasible):
+        return Chart(title, NO_RESULT + figures.left_out(study))
     shown, note = figures.sample_of_results(study)
-    steps = [(each.number, each) for each in study.results]
-    traces = [_staircase("Best so far", steps, study.results[-1].number, BEST) | {"hoverinfo": "skip"}]
-    for state, group in figures.by_state(shown):
-        traces.append(
-            markers(state, group, lambda each: (each.number, each.value), color=figures.colour_of(state))
+    steps, count = [(each.number, each) for each in study.results], len(study.trials)
+    lines = [_staircase("Best so far", steps, steps[-1][0], BEST) | {"hoverinfo": "skip"}] if steps else []
+    levels = {("Goal", INK): study.objective.goal}
+    if study.best and study.best.result and study.best.name not in study.by_name:
+        levels["Best, deleted", BEST] = study.best.value
+    for (name, colour), level in levels.items():
+        line = {"dash": "dot", "color": colour, "width": 1}
+        lines += [{"name": name, "x": [1, count], "y": [level] * 2, "mode": "lines", "line": line}] * (
+            level is not None
         )
-    if (goal := study.objective.goal) is not None:
-        line = {"dash": "dot", "color": INK, "width": 1}
-        traces.append(
-            {"name": "Goal", "x": [1, len(study.trials)], "y": [goal, goal], "mode": "lines", "line": line}
-        )
-    y_axis = figures.value_axis(
-        study.metric, [each.value for each in shown], study.lower_is_better(study.metric)
+    drawn = figures.results_figure(
+        study, shown, lambda each: each.number, figures.counting("Trial", count), lines
     )
-    drawn = figure(traces, figures.counting("Trial", len(study.trials)), y_axis)
-    return Chart("Best so far", f"Each result, in the order in which the Trials started.{note}", [drawn])
+    caption = f"Each result, in the order in which the Trials started.{note}{figures.left_out(study)}"
+    return Chart(title, caption, [drawn])
 
 
 def _staircase(name: str, steps: Sequence[tuple[float, TrialView]], end: float, colour: str) -> Json:
@@ -64,10 +64,15 @@ def pareto_front(study: Study) -> Chart | None:
     scored = [each for each in study.trials if each.result and len(each.result.losses) == len(criteria)]
     if not scored:
         return Chart("Pareto front", NO_RESULT)
+    deleted = (each for each in study.pareto if each.name not in study.by_name)
     front = [each for each in scored if each.name in on_front]
+    front += [each for each in deleted if each.result and len(each.result.losses) == len(criteria)]
     others = figures.thinned([each for each in scored if each.name not in on_front], MOST_POINTS)
     drawn = [_trade_off(criteria, number, front, others) for number in range(1, len(criteria))]
-    return Chart("Pareto front", "No other result beats a green one in every objective.", drawn)
+    lost = len(study.without_result)
+    note = f" {lost} that failed or diverged have no place here." * bool(lost)
+    note += f" Of {study.deleted} deleted Trials, only those on the front are shown." * bool(study.deleted)
+    return Chart("Pareto front", f"No other result beats a green one in every objective.{note}", drawn)
 
 
 def _trade_off(
@@ -79,8 +84,7 @@ def _trade_off(
 
     def axis(criterion: Criterion, side: int) -> Json:
         values = [place(each)[side] for each in (*front, *others)]
-        title = f"{criterion.metric_name} ({criterion.type})"
-        return figures.value_axis(title, values, criterion.type == "minimize")
+        return figures.value_axis(_with_direction(criterion), values, criterion.type == "minimize")
 
     on_front = markers("On the front", sorted(front, key=place), place, color=BEST, size=10)
     if len(criteria) == 2:  # with more objectives, the front is no line in any one view
@@ -88,10 +92,14 @@ def _trade_off(
     broken = [each for each in others if not each.feasible]
     traces = [
         markers("Other results", [each for each in others if each.feasible], place, color=MUTED),
-        markers("Breaks a constraint", broken, place, color=MUTED, symbol="circle-open"),
+        markers(figures.BREAKS_A_CONSTRAINT, broken, place, color=MUTED, symbol="circle-open"),
         on_front,
     ]
     return figure([each for each in traces if each["x"]], axis(criteria[number], 0), axis(criteria[0], 1))
+
+
+def _with_direction(criterion: Criterion) -> str:
+    return f"{criterion.metric_name} ({criterion.type})"
 
 
 def timeline(study: Study) -> Chart:
@@ -119,9 +127,10 @@ def timeline(study: Study) -> Chart:
                 "customdata": [each.name for each in group],
             }
         )
-    count = len(study.trials)
-    y_axis = figures.counting("Trial", count, range=[count + 0.9, 0.1], showgrid=False)
+    # A range of our own would undo the reader's zoom with each new Trial.
+    y_axis = figures.counting("Trial", len(study.trials), autorange="reversed", showgrid=False)
     note = f" {len(shown)} of {len(started)} Trials are shown." if len(shown) < len(started) else ""
+    note += f" Trials not shown: {study.deleted} deleted." * bool(study.deleted)
     caption = f"Each Trial from its start to its end, waits included. Times are UTC.{note}"
     return Chart(
         "Timeline", caption, [figure(traces, {"type": "date"}, y_axis, barmode="overlay", showlegend=True)]
@@ -166,5 +175,7 @@ def _best_against_cost(group: list[tuple[int, Study]], x_title: str, unit_second
         traces.append(_staircase(study.experiment.name, steps, spent, colour) | {"mode": "lines+markers"})
     first = group[0][1]
     values = [value for trace in traces for value in trace["y"]]
-    y_axis = figures.value_axis(first.metric, values, first.lower_is_better(first.metric))
+    y_axis = figures.value_axis(
+        _with_direction(first.objective.criteria[0]), values, first.lower_is_better(first.metric)
+    )
     return figure(traces, figures.titled(x_title, rangemode="tozero"), y_axis, showlegend=True)
