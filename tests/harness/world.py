@@ -28,11 +28,13 @@ class Case:
         self.name = name
         self.spec = {"runSpec": run_spec or batch_job(), **spec}
         self.status = None
+        self.annotations = {}
         self.writes = 0
 
     @property
     def trial(self):
         metadata = {"name": self.name, "namespace": "ns", "uid": UID, "resourceVersion": "1", "generation": 1}
+        metadata["annotations"] = self.annotations
         return read_trial(
             msgspec.json.encode({"metadata": metadata, "spec": self.spec, "status": self.status})
         )

@@ -17,7 +17,8 @@ print("loss=%r" % -sum(map(float, values)))
 
 
 def test_pbt_keeps_its_lineage_through_kill_9(start_service, proxy, space, tmp_path):
-    service, creations = start_service(through=proxy), []
+    # Not forked, so that each start has another order of its sets.
+    service, creations = start_service(through=proxy, forked=False), []
 
     def kill_within_the_later_generations(seen):
         creations.extend([seen] * is_trial_creation(seen))

@@ -12,7 +12,9 @@ from tests.harness.objects import TRIAL_UID, batch_job, pod
 from tests.harness.operators import BUILT_IN, CUSTOM, conditions
 from tests.harness.world import NOW, Case
 from watcher.api.conditions import Obstacle
+from watcher.api.labels import CUT_OFF
 from watcher.api.meta import Owner
+from watcher.api.results import Disruption, Failure, Flag, OpenLog, Progress, Report
 from watcher.api.trial import read_trial
 from watcher.diagnosis.workloads import Workload
 from watcher.kube.errors import PermanentError, TransientError
@@ -360,3 +362,27 @@ def test_a_retry_waits_while_no_version_is_served():
 def test_a_templates_hash_does_not_depend_on_how_it_is_escaped():
     metadata = b'{"metadata":{"name":"t"},"spec":{%b"runSpec":{"command":"a \\u0026 b"}}}'
     assert len({read_trial(metadata % extra).template_hash for extra in (b"", b'"unknown":1,')}) == 1
+
+
+ENDED = Progress(closed_runs=("pod/0",))
+
+
+@pytest.mark.parametrize(
+    ("report", "seconds", "ends"),
+    [
+        (Report(progress=ENDED), 29, False),
+        (Report(progress=ENDED), 30, True),  # as when a sidecar keeps the pod running
+        (Report(progress=replace(ENDED, open_logs=(OpenLog("other/0"),))), 0, True),
+        (Report(progress=replace(ENDED, flags=(Flag.CUT_SHORT,))), 0, True),
+        (Report(progress=ENDED, failure=Failure(exit_code=1)), 0, True),
+        (Report(progress=ENDED, disruption=Disruption(NOW, "PreemptionByScheduler", "", True)), 0, True),
+    ],
+)
+def test_a_rules_stop_waits_a_little_for_a_job_whose_script_has_ended_by_itself(report, seconds, ends):
+    case = Case(objective={"type": "minimize", "objectiveMetricName": "loss"}).running()
+    case.spec["stop"], case.annotations = "EarlyStopped", {CUT_OFF: '{"step": 1, "value": 0.3}'}
+    facts = case.facts(case.job({"active": 1}), report=report)
+    case.settle(facts)
+    action = case.settle(facts, NOW + seconds)
+    assert case.trial.outcome == ("EarlyStopped" if ends else None)
+    assert ends or action.back_off

@@ -124,6 +124,7 @@ class Internal(Model, frozen=True):
     free_attempts: int = 0  # attempts that ended through no fault of the job, and so cost no retry
     interruptions: int = 0  # those of them that count against spec.interruptionLimit
     is_stopping: bool = False  # the Trial has ended, but keeps its place until its pods have too
+    late_stop_at: int = 0  # when a rule's stop was first seen to have come after the script's end
     template_hash: str = ""
     template: str = ""  # packed runSpec as first used, kept only if more jobs or pods may be made from it
     ttl: Any = None  # the template's TTL, held back until the result is stored

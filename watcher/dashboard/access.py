@@ -16,15 +16,17 @@ _LOOPBACK_NAMES = ("127.0.0.1", "localhost")
 class Access:
     """Checks each request's Host, Origin and token, and tells the browser what a page may do.
 
-    `shell` gives the page around every screen, with a token for the browser to keep. Without one, it is the
-    body of a refusal: that page has no data, but goes on if the browser has kept the token before.
+    `shell` gives the page around every screen, with the secrets for the browser to keep. Without any, it
+    is the body of a refusal: that page has no data, but goes on if the browser has kept the token before.
     `script_hash` is that of the shell's own script.
     """
 
-    def __init__(self, shell: Callable[[str], str], script_hash: str) -> None:
+    def __init__(self, shell: Callable[[dict[str, str]], str], script_hash: str) -> None:
         self.token = secrets.token_urlsafe(24)
         # A one-time token for the browser that `ui` opens, since other users can see its command line.
         self.launch_token = secrets.token_urlsafe(24)
+        # It comes with each screen. The browser never sends it, so no other program on this port learns it.
+        self.proof = secrets.token_urlsafe(24)
         self._shell = shell
         self._headers = {
             "Content-Security-Policy": (
@@ -47,12 +49,14 @@ class Access:
         if request.headers.get("Origin", f"http://{host}") != f"http://{host}":
             raise web.HTTPForbidden(text="The dashboard answers only its own pages.")
         if not self._accepts(request.query.get("token", "")):
-            raise web.HTTPUnauthorized(text=self._shell(""), content_type="text/html")
+            raise web.HTTPUnauthorized(text=self._shell({}), content_type="text/html")
         return await handler(request)
 
     def page(self) -> web.Response:
         """The answer to a browser that has passed `check`."""
-        return web.Response(text=self._shell(self.token), content_type="text/html")
+        return web.Response(
+            text=self._shell({"token": self.token, "proof": self.proof}), content_type="text/html"
+        )
 
     async def add_headers(self, request: web.Request, response: web.StreamResponse) -> None:
         response.headers.update(self._headers)

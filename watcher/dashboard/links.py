@@ -20,7 +20,7 @@ class TableView(NamedTuple):
 
     sort: str = ""  # a column's key, after a minus sign for the descending order
     state: str = ""
-    group: str = ""  # the reason for which its Trials wait, or a Trial with whose cause they failed
+    group: str = ""  # a reason for waiting, a Trial with whose cause others failed, or * for all failures
     page: int = 1
 
     def link(self, **changes: str | int) -> str:

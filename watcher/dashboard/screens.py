@@ -53,7 +53,7 @@ class Screens:
         shares, winner = self._slow.last_value(importance_key), self._slow.last_value(winner_key)
         if best := study.best:
             version = best.name, time.time() // _RESTING_SECONDS
-            self._slow.refresh(winner_key, version, lambda: state.best_of(experiment))
+            self._slow.refresh(winner_key, version, lambda: state.best_of(experiment) or winner)
 
         def values() -> Json:
             return pages.experiment_values(study, shares) | {
@@ -142,7 +142,7 @@ def _table(study: Study, view: TableView) -> Json:
     rows = [each for each in rows if view.state in ("", each.state)]
     if view.group:
         waiting = (names for obstacle, names in study.waiting if obstacle.reason == view.group)
-        failed = (each.trials for each in study.failures if view.group in each.trials)
+        failed = (each.trials for each in study.failures if view.group in ("*", *each.trials))
         chosen = {name for names in (*waiting, *failed) for name in names}
         rows = [each for each in rows if each.name in chosen]
     last_page = max(1, math.ceil(len(rows) / _ROWS_PER_PAGE))

@@ -32,7 +32,7 @@ async def serve(copy: LiveCopy, port: int, links: Links, on_ready: Callable[[str
     listener = _listen(port, f"{Path.home()} {copy.cluster_name} {copy.namespace}")
     port = listener.getsockname()[1]
     script, shell = _own_asset("start.js"), pages.templates("watcher.dashboard").get_template("shell.html")
-    access = Access(lambda token: shell.render(token=token, script=script), pages.script_hash(script))
+    access = Access(lambda secrets: shell.render(secrets=secrets, script=script), pages.script_hash(script))
     application = web.Application(middlewares=[access.check])
     application.on_response_prepare.append(access.add_headers)
     application.add_routes(_routes(Screens(copy, links), copy.mirror, access))
@@ -68,7 +68,7 @@ def _routes(screens: Screens, mirror: Mirror, access: Access) -> list[web.RouteD
     def live(render: Callable[[web.Request], Awaitable[str]]) -> Handler:
         async def handle(request: web.Request) -> web.StreamResponse:
             if request.headers.get("Accept") == "text/event-stream":
-                return await _stream(request, mirror, lambda: render(request))
+                return await _stream(request, mirror, access.proof, lambda: render(request))
             return access.page()
 
         return handle
@@ -102,7 +102,7 @@ def _file(text: str, content_type: str, caching: str = "no-store") -> Handler:
 
 
 async def _stream(
-    request: web.Request, mirror: Mirror, render: Callable[[], Awaitable[str]]
+    request: web.Request, mirror: Mirror, proof: str, render: Callable[[], Awaitable[str]]
 ) -> web.StreamResponse:
     response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
     await response.prepare(request)
@@ -112,7 +112,9 @@ async def _stream(
             started, revision = time.monotonic(), mirror.revision
             if (html := await render()) != sent:
                 # As JSON it is one line, so no text in it can end the event.
-                await response.write(b"data: %b\n\n" % msgspec.json.encode(sent := html))
+                await response.write(
+                    b"id: %b\ndata: %b\n\n" % (proof.encode(), msgspec.json.encode(sent := html))
+                )
             await asyncio.sleep(max(_SHORTEST_PAUSE, time.monotonic() - started))
             await mirror.wait_for_change(revision, _TICK_SECONDS)
     return response

@@ -67,6 +67,8 @@ def _cause(trial: TrialView) -> str:
         return cause_of(trial)
     if trial.diverged:
         return "The training diverged"
+    if not trial.is_comparable:
+        return "Its values are of another data set than the other Trials'"
     if trial.feasible is False:
         return "It breaks a constraint"
     return trial.message if trial.outcome in (State.EARLY_STOPPED, State.KILLED) else ""

@@ -123,7 +123,7 @@ class Collector:
         subject = Subject(
             trial.uid, job, spec.objective, spec.metrics_collector, target, profile.status_metrics
         )
-        may_wait = results is None and not (has_failed or at_once)
+        may_wait = results is None and not (has_failed or at_once or crash)
         if may_wait and self._waits_for_a_pod(trial, profile, jobs, target):
             return _FOLLOWING if spec.objective else _NOTHING_YET
         is_new = results is None or results.subject != subject
@@ -133,6 +133,7 @@ class Collector:
                 results = self._start(trial, subject, is_watched)
             except InvalidSpecError as error:
                 self._pool.release(trial.key)
+                self._crashes.setdefault(trial.key, _Crash(0, None))  # so that it waits for no pod again
                 return _unavailable(Obstacle(Reason.LOGS_UNAVAILABLE, f"No log is read: {error}."))
         results.tasks.call(_bring_up_to_date, results, trial, jobs, has_failed, is_new)
         return results.report

@@ -28,6 +28,7 @@ from watcher.trials.suspension import BY_THE_TRIAL
 from watcher.trials.validation import check_trial
 
 _LONGEST_RETRY_PAUSE = 300
+_LATE_STOP_SECONDS = 30
 _FREE_REASONS = (Reason.RESTORED, Reason.EVICTED, Reason.INTERRUPTED, Reason.MISSED_DEFAULTS)
 _NO_RELAY_IMAGE = Obstacle(
     Reason.JOB_NOT_CREATED,
@@ -117,9 +118,17 @@ def _end_early(draft: Draft) -> Action | None:
 
 
 def _rule_came_too_late(draft: Draft) -> bool:
-    """True if a stopping rule has stopped a Trial whose script had ended. The job's own end then counts."""
-    progress = draft.report.progress
-    return bool(draft.trial.cut_off and progress and progress.closed_runs and not progress.open_logs)
+    """True if a stopping rule has stopped a Trial whose script had ended by itself.
+
+    The job's own end then counts, if it comes soon. A sidecar or a further step could put it off for ever.
+    """
+    report, progress = draft.report, draft.report.progress
+    if not (draft.trial.cut_off and progress and progress.closed_runs) or progress.open_logs:
+        return False
+    if report.disruption or report.failure or Flag.CUT_SHORT in progress.flags:
+        return False
+    draft.set_internal(late_stop_at=draft.internal.late_stop_at or int(draft.now))
+    return draft.now - draft.internal.late_stop_at < _LATE_STOP_SECONDS
 
 
 def succeed(draft: Draft, facts: Facts, message: str) -> Action:

@@ -39,8 +39,10 @@ def decide(trial: Trial, facts: Facts, now: float) -> Action:
         return Draft(trial, now).finished(State.FAILED, Reason.INVALID_SPEC, f"{error}.")
     if isinstance(action, Request) and (refusal := facts.live.refusal_of(action)):
         return answer_refusal(Draft(trial, now), facts, action, refusal)
-    if isinstance(action, Wait) and not all(job.labelled for job in facts.jobs.values()):
-        return Wait(action.seconds, back_off=True)  # a job without our label sends no watch event, so poll it
+    # No event tells of a job without our label, or that a late stop has waited long enough.
+    must_poll = trial.internal.late_stop_at or not all(job.labelled for job in facts.jobs.values())
+    if isinstance(action, Wait) and must_poll:
+        return Wait(action.seconds, back_off=True)
     return action
 
 

@@ -107,6 +107,14 @@ def test_what_has_no_result_that_counts_is_marked_or_named_and_has_its_cause_in_
     ]
 
 
+def test_a_chart_says_that_it_has_only_some_failures_and_shows_a_best_that_is_deleted():
+    best = {"bestTrialName": "gone", "objectiveValue": "2", "observation": {}}
+    study = study_of([({"a": 1}, None)] * 150, status={"currentOptimalTrial": best})
+    drawn = lines_of(figure_of(study, "best"))
+    assert (len(drawn["Failed"][0]), drawn["Best, deleted"][1]) == (75, [2, 2])
+    assert "Of 150 Trials that failed or diverged, 75 are shown." in charts_of(study, {})["best"].caption
+
+
 @pytest.mark.parametrize(("steps", "x"), [((2, 4, 6), 4), ((1, 3, 5), 3), ((2, 2, 4), 3)])
 def test_the_cut_off_is_drawn_at_the_judged_point_of_the_curve(steps, x):
     status = stored_status({METRIC: [5, 4, 3]}, "EarlyStopped", STOPPED)
@@ -219,7 +227,7 @@ def test_importance_finds_what_matters_despite_a_trial_that_diverged():
     ("runs", "drawn"),
     [
         ([], 0),
-        ([({"a": 1}, None)], 2),
+        ([({"a": 1}, None)], 3),
         ([({}, 0)], 4),
         ([({"a": 1}, 2)] * 9, 5),
         ([({"a": sign * 1.7e308, f"b{n}": n}, sign * 1.7e308) for n in range(12) for sign in (1, -1)], 15),
@@ -227,7 +235,7 @@ def test_importance_finds_what_matters_despite_a_trial_that_diverged():
 )
 def test_thin_and_extreme_results_get_the_charts_that_they_can(runs, drawn):
     assert page_of([study_of(runs)]).count('class="plot"') == drawn
-    assert page_of([study_of(runs), study_of([], name="empty")]).count('class="plot"') == 2 * (drawn > 2)
+    assert page_of([study_of(runs), study_of([], name="empty")]).count('class="plot"') == 2 * (drawn > 3)
 
 
 def test_a_spreadsheet_runs_no_cell_and_json_is_exact():

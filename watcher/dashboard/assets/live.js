@@ -37,7 +37,8 @@ function connect() {
   clearTimeout(retry);
   if (document.hidden) return; // a browser allows only six connections to a host
   events = new EventSource(withToken(location.href));
-  events.onmessage = ({ data }) => {
+  events.onmessage = ({ data, lastEventId }) => {
+    if (lastEventId !== localStorage.getItem("proof")) return; // another program has taken the port
     disconnected.hidden = true;
     show(JSON.parse(data));
   };
@@ -121,6 +122,8 @@ addEventListener("popstate", () => {
   savePlace();
   enter();
 });
+// A reader who scrolls while the screen loads has chosen another place.
+for (const type of ["wheel", "touchmove", "keydown", "pointerdown"]) addEventListener(type, () => (takePlace = null));
 addEventListener("pagehide", savePlace);
 document.addEventListener("visibilitychange", connect);
 addEventListener("scroll", draw);

@@ -2,7 +2,7 @@
 // Keeps the token, and loads the style and the script with it. Unlike a cookie, the browser's storage belongs
 // to this one port. All tabs share it, so an old tab gets the token of a restarted dashboard from a new tab.
 
-if (document.documentElement.dataset.token) localStorage.setItem("token", document.documentElement.dataset.token);
+for (const [name, secret] of Object.entries(document.documentElement.dataset)) localStorage.setItem(name, secret);
 
 function withToken(address) {
   const url = new URL(address, location.href);

@@ -178,6 +178,16 @@ def _by_divergence(trials: Sequence[TrialView]) -> tuple[list[TrialView], list[T
     return [each for each in trials if not each.diverged], [each for each in trials if each.diverged]
 
 
+def sampled_marks(study: Study) -> str:
+    """A sentence for the caption of a `results_figure`, if that has only some of its other marks."""
+    groups = {"that break a constraint": study.infeasible, "that failed or diverged": study.without_result}
+    return "".join(
+        f" Of {len(trials)} Trials {what}, {len(thinned(trials, MOST_LINES))} are shown."
+        for what, trials in groups.items()
+        if len(trials) > MOST_LINES
+    )
+
+
 def left_out(study: Study) -> str:
     """A sentence for the caption of a chart of results, if that lacks some finished Trials."""
     drawn = len(study.results) + len(study.infeasible) + len(study.without_result)

@@ -153,7 +153,7 @@ def slices(study: Study, shares: dict[str, float]) -> Chart:
         "A red cross is a failure.": any(not each.diverged for each in study.without_result),
     }
     caption = " ".join(sentence for sentence, is_drawn in marks.items() if is_drawn)
-    caption += note + thinning + figures.left_out(study)
+    caption += note + thinning + figures.sampled_marks(study) + figures.left_out(study)
     return Chart(title, caption, [_slice(study, axis, shown) for axis in axes])
 
 

@@ -17,10 +17,10 @@ _CLOCK_STEP = 10  # the bars of running Trials grow by this many seconds, so the
 
 def best_so_far(study: Study) -> Chart:
     title = f"Best {study.metric} so far" if study.objective.additional_objectives else "Best so far"
-    if not (study.results or study.infeasible):
+    if not (study.results or study.infeasible or study.without_result or study.best):
         return Chart(title, NO_RESULT + figures.left_out(study))
     shown, note = figures.sample_of_results(study)
-    steps, count = [(each.number, each) for each in study.results], len(study.trials)
+    steps, count = [(each.number, each) for each in study.results], max(2, len(study.trials))
     lines = [_staircase("Best so far", steps, steps[-1][0], BEST) | {"hoverinfo": "skip"}] if steps else []
     levels = {("Goal", INK): study.objective.goal}
     if study.best and study.best.result and study.best.name not in study.by_name:
@@ -33,7 +33,8 @@ def best_so_far(study: Study) -> Chart:
     drawn = figures.results_figure(
         study, shown, lambda each: each.number, figures.counting("Trial", count), lines
     )
-    caption = f"Each result, in the order in which the Trials started.{note}{figures.left_out(study)}"
+    caption = f"Each result, in the order in which the Trials started.{note}"
+    caption += figures.sampled_marks(study) + figures.left_out(study)
     return Chart(title, caption, [drawn])
 
 
@@ -62,11 +63,11 @@ def pareto_front(study: Study) -> Chart | None:
         return None
     on_front = {each.name for each in study.pareto}
     scored = [each for each in study.trials if each.result and len(each.result.losses) == len(criteria)]
-    if not scored:
-        return Chart("Pareto front", NO_RESULT)
     deleted = (each for each in study.pareto if each.name not in study.by_name)
     front = [each for each in scored if each.name in on_front]
     front += [each for each in deleted if each.result and len(each.result.losses) == len(criteria)]
+    if not (scored or front):
+        return Chart("Pareto front", NO_RESULT)
     others = figures.thinned([each for each in scored if each.name not in on_front], MOST_POINTS)
     drawn = [_trade_off(criteria, number, front, others) for number in range(1, len(criteria))]
     lost = len(study.without_result)

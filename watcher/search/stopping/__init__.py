@@ -73,7 +73,7 @@ class Rule:
         objective, best, stops = self.objective, history.results.best, []
         metric, rivals = objective.objective_metric_name, _Rivals(history, objective)
         leader = history.views.get(best.trial.best_trial_name) if best else None
-        whole = leader.compared_curve(objective) if leader and leader.ran_to_its_end else ()
+        last_step = leader.step if leader and leader.ran_to_its_end else None
         for view in history.outcomes.active.values():
             if view.is_told_to_stop or view.is_being_deleted or view.runs(history.search.baseline):
                 continue
@@ -84,7 +84,7 @@ class Rule:
             curve = view.compared_curve(objective)
             if not curve or (best and best_loss(objective, curve[-1]) < best.loss):
                 continue
-            found = None if whole and whole[-1].step == curve[-1].step else self.compare(curve)
+            found = None if view.step == last_step else self.compare(curve)
             if found is None or (loss := best_loss(objective, found.standing)) <= found.threshold:
                 continue
             cut_off = CutOff(
