@@ -71,11 +71,11 @@ class Hang:
 
 
 @contextmanager
-def long_list_of_trials(proxy):
-    """Yields a service's prelude that makes pages small. Later pages of Trials wait for the block's end."""
+def long_list(proxy, resource="trials"):
+    """Yields a service's prelude that makes pages small. Later pages wait for the block's end."""
     is_over = threading.Event()
     proxy.fault = lambda seen: (
-        Linger(is_over.wait) if seen.resource == "trials" and "continue" in seen.query else None
+        Linger(is_over.wait) if seen.resource == resource and "continue" in seen.query else None
     )
     try:
         yield "from watcher.kube.informer import Informer; Informer.__init__.__kwdefaults__['page_size'] = 2"

@@ -5,8 +5,8 @@ import sys
 from collections import Counter
 from decimal import Decimal
 
-from tests.harness.objects import batch_job, until_exists
-from tests.harness.proxy import long_list_of_trials
+from tests.harness.objects import batch_job, condition, until_exists
+from tests.harness.proxy import long_list
 from tests.harness.service import ROOT
 from tests.harness.waiting import eventually
 from tests.unit.experiments.builders import manifest
@@ -86,7 +86,7 @@ def test_new_trials_run_while_a_restart_still_reads_the_old_ones(start_service, 
     widgets.finish("c")
     space.trials.add("while-down", widgets.template())
 
-    with long_list_of_trials(proxy) as prelude:
+    with long_list(proxy) as prelude:
         service = start_service(through=proxy, prelude=prelude, ready=False)
         space.trials.reach("while-down", "TrialRunning")
         for name in ("deleted", "finished"):
@@ -102,6 +102,29 @@ def test_new_trials_run_while_a_restart_still_reads_the_old_ones(start_service, 
     assert service.metric("trial_watcher_trials") == 5
     eventually(lambda: sorted(widgets.names()) == ["a", "b", "while-down"])
     assert sum(str(seen) == "PATCH widgets" for seen in proxy.requests) == 3
+
+
+def test_a_new_trial_gets_one_job_while_its_kinds_jobs_are_still_being_listed(
+    start_service, proxy, space, widgets
+):
+    service = start_service()
+    for name in ("a", "b", "c", "unrecorded"):
+        space.trials.add(name, widgets.template())
+        space.trials.reach(name, "TrialRunning")
+    service.kill()
+    space.trials.patch("unrecorded", {"status": None}, "status")  # as after a crash right after the create
+    uid = widgets.get("unrecorded")["metadata"]["uid"]
+    space.trials.add("new", widgets.template())
+
+    with long_list(proxy, "widgets") as prelude:
+        start_service(through=proxy, prelude=prelude)
+        space.trials.reach("new", "TrialRunning")
+        assert space.trials.reach("unrecorded", "TrialRunning")["status"]["job"]["uid"] == uid
+        widgets.finish("new")
+
+    space.trials.reach("new", "TrialSucceeded")
+    eventually(lambda: widgets.names() == ["a", "b", "c", "unrecorded"])
+    assert {condition(each)["reason"] for each in space.trials.list()} == {"TrialRunning", "TrialSucceeded"}
 
 
 def test_our_own_writes_do_not_wake_us(service, space, widgets):

@@ -4,7 +4,7 @@ import pytest
 
 from tests.harness.kueue import GROUP_NAME, QUEUE, Kueue, now_holds
 from tests.harness.objects import batch_job, pod, until_exists
-from tests.harness.proxy import Refuse, long_list_of_trials
+from tests.harness.proxy import Refuse, long_list
 from tests.harness.training import LOSS, history, wait_for_latest
 from tests.harness.upstream import installed
 from tests.harness.waiting import eventually
@@ -318,7 +318,7 @@ class TestWithKueue:
         for name in "ab":
             space.trials.add(name, pod(), suspend=True)
 
-        with long_list_of_trials(proxy) as prelude:
+        with long_list(proxy) as prelude:
             start_service(through=proxy, prelude=prelude, ready=False)
             space.trials.reach("b", "TrialSuspended")  # which takes a list of the pods
             space.trials.add("c", pod(), suspend=True)

@@ -32,6 +32,9 @@ class Screens:
         self._links = links
         self._templates = pages.templates("watcher.dashboard")
 
+    def close(self) -> None:
+        self._slow.cancel()
+
     async def experiments(self) -> str:
         state = self._state
         if not state.experiments.synced.is_set():

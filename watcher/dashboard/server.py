@@ -35,7 +35,8 @@ async def serve(copy: LiveCopy, port: int, links: Links, on_ready: Callable[[str
     access = Access(lambda secrets: shell.render(secrets=secrets, script=script), pages.script_hash(script))
     application = web.Application(middlewares=[access.check])
     application.on_response_prepare.append(access.add_headers)
-    application.add_routes(_routes(Screens(copy, links), copy.mirror, access))
+    screens = Screens(copy, links)
+    application.add_routes(_routes(screens, copy.mirror, access))
     runner = web.AppRunner(application, access_log=None, handler_cancellation=True, shutdown_timeout=0.1)
     await runner.setup()
     try:
@@ -44,6 +45,7 @@ async def serve(copy: LiveCopy, port: int, links: Links, on_ready: Callable[[str
         on_ready(start + access.token, start + access.launch_token)
         await copy.stay_connected()
     finally:
+        screens.close()
         await runner.cleanup()
 
 

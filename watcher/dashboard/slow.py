@@ -33,6 +33,12 @@ class SlowValues:
         """What `refresh` has last computed for `key`. None before the first time."""
         return self._slow.get(key, _SlowValue()).value
 
+    def cancel(self) -> None:
+        """For the program's end, at which a thread may fail in ways that concern nobody."""
+        for known in self._slow.values():
+            if known.task:
+                known.task.cancel()
+
     def refresh(self, key: Hashable, version: Hashable, compute: Callable[[], object]) -> None:
         """If `version` has changed, runs the slow `compute` in a thread, and then redraws the screens."""
         known = self._slow.setdefault(key, _SlowValue())

@@ -36,6 +36,7 @@ class Access(NamedTuple):
     synced: bool = False
     cannot_watch: Obstacle | None = None
     cannot_create: Obstacle | None = None  # does not affect a job that exists already
+    has_long_list: bool = False  # the informer has read a page of jobs, and there were more
 
     def for_jobs(self, jobs: Iterable[Job]) -> "Access":
         """With the variants of the profile that apply to a Trial's jobs."""
@@ -122,7 +123,13 @@ class JobKinds:
             else None
         )
         return Access(
-            self._profile(resource.kind), installed, resource, synced, obstacle, cannot_create
+            self._profile(resource.kind),
+            installed,
+            resource,
+            synced,
+            obstacle,
+            cannot_create,
+            informer.has_long_list.is_set(),
         ), informer
 
     def release(self, user: Key) -> None:

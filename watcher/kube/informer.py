@@ -40,7 +40,8 @@ class Informer(Generic[T]):
     """Calls `on_change(old, new)` for each change, in order.
 
     `old` is None for an object not seen before. For a deleted one, `new` is None and `old` is its last
-    known state. `on_state` is called when `synced` or `problem` changes. Neither may block.
+    known state. `on_state` is called when `synced`, `has_long_list` or `problem` changes. Neither may
+    block.
     `project` runs in a thread for large objects, so it must change nothing.
 
     `may_start_stale` takes the first list from the API server's cache, which is faster. It is only for
@@ -139,8 +140,9 @@ class Informer(Generic[T]):
             pages = list_pages(self._transport, self.selection, self._page_size)
         async for page in pages:
             version = page.version
-            if page.metadata.token:
+            if page.metadata.token and not self.has_long_list.is_set():
                 self.has_long_list.set()
+                self._on_state()
             raws = page.items or []
             items = await off_loop_if_large(sum(map(len, raws)), partial(self._read_all, raws))
             listed.update((item.key, item) for item in items if item is not None)

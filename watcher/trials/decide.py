@@ -54,7 +54,9 @@ def _advance(draft: Draft, facts: Facts) -> Action:
         draft.notes.append(f"Warning: {access.profile.warning}")
     if trial.status.job is None and not attempts.was_checked(trial):
         check_trial(trial, access.profile)
-    if not access.synced and not access.cannot_watch:
+    # A new Trial need not wait for a long list of jobs: if its job exists after all, the server says so.
+    is_new = not (trial.status.conditions or trial.spec.pod_group)
+    if not (access.synced or access.cannot_watch or (is_new and access.has_long_list)):
         return Wait()  # the informer has just started, and wakes us either way
     is_group = trial.status.pod_group if trial.status.job else trial.spec.pod_group
     return _step(draft, facts, PodGroup(draft, facts) if is_group else SingleJob(draft, facts))
