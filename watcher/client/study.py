@@ -151,7 +151,7 @@ class Study:
         suspended = min(pending, sum(each.state == State.SUSPENDED for each in self.trials))
         return self.counts | {PENDING: pending - suspended, State.SUSPENDED: suspended}
 
-    @property
+    @cached_property
     def deleted(self) -> int:
         """How many Trials have finished, and are gone."""
         return max(0, self.finished - sum(each.outcome is not None for each in self.trials))

@@ -97,7 +97,9 @@ def _to_show(study: Study, metric: str, most: int) -> tuple[list[TrialView], int
     """The Trials to draw, and how many have a curve. The best comes first, then the running ones."""
     running = [each for each in study.trials if not each.outcome]
     ordered = {each.number: each for each in (*study.ranked[:1], *running, *study.ranked, *study.trials)}
-    with_curve = [each for each in ordered.values() if metric in each.metrics and each.curve(metric)]
+    with_curve = [
+        each for each in ordered.values() if each.progress.history.get(metric) and metric in each.metrics
+    ]
     return with_curve[:most], len(with_curve)
 
 
