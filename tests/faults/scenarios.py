@@ -127,7 +127,9 @@ def experiment(run):
 
 
 def early_stop(run):
-    script = f"import time\nfor _ in range(4): print('loss={X}')\nif {X} > 1: time.sleep(600)"
+    script = (
+        f"import time\nfor _ in range(4 if {X} > 1 else 5): print('loss={X}')\nif {X} > 1: time.sleep(600)"
+    )
     stopping = algorithm("medianstop", min_trials_required=1)
     return tune(run, script, "19", maxTrialCount=2, parallelTrialCount=2, earlyStopping=stopping)
 

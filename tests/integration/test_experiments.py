@@ -190,7 +190,7 @@ def test_the_failure_budget_can_kill_what_still_runs(service, space, tmp_path):
 
 
 def test_a_trial_that_trails_is_stopped_with_its_observation(service, space, tmp_path):
-    report = f"for _ in range(4): print('loss={X}', flush=True)"
+    report = f"for _ in range(5 if {X} == 1 else 4): print('loss={X}', flush=True)"
     script = f"{report}\nif {X} == 1: raise SystemExit\n{until_exists(tmp_path / 'never')}"
     stopping = algorithm("medianstop", min_trials_required=1)
     space.experiments.create(running(script, [categorical("x", "1", "9")], earlyStopping=stopping))
@@ -347,7 +347,7 @@ def test_a_sampler_that_cannot_run_harms_only_its_experiment(
 ):
     (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['sklearn'] = None")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    start_service()
+    start_service(forked=False)  # Python reads that variable only at its start
     space.experiments.create(idle(widgets, algorithm=algorithm("bayesianoptimization", base_estimator="RF")))
     space.experiments.create({**idle(widgets), "metadata": {"name": "other"}})
 

@@ -15,6 +15,7 @@ from watcher.api.conditions import Obstacle
 from watcher.api.labels import CUT_OFF
 from watcher.api.meta import Owner
 from watcher.api.results import Disruption, Failure, Flag, OpenLog, Progress, Report
+from watcher.api.series import CurvePoint
 from watcher.api.trial import read_trial
 from watcher.diagnosis.workloads import Workload
 from watcher.kube.errors import PermanentError, TransientError
@@ -367,9 +368,16 @@ def test_a_templates_hash_does_not_depend_on_how_it_is_escaped():
 ENDED = Progress(closed_runs=("pod/0",))
 
 
+def still_printing(step):
+    return Progress(history={"loss": (CurvePoint(step, 1, 1, 1, 1),)}, open_logs=(OpenLog("pod/0"),))
+
+
 @pytest.mark.parametrize(
     ("report", "seconds", "ends"),
     [
+        (Report(progress=still_printing(10)), 29, False),
+        (Report(progress=still_printing(10)), 30, True),
+        (Report(progress=still_printing(11)), 0, True),
         (Report(progress=ENDED), 29, False),
         (Report(progress=ENDED), 30, True),  # as when a sidecar keeps the pod running
         (Report(progress=replace(ENDED, open_logs=(OpenLog("other/0"),))), 0, True),
@@ -378,9 +386,12 @@ ENDED = Progress(closed_runs=("pod/0",))
         (Report(progress=ENDED, disruption=Disruption(NOW, "PreemptionByScheduler", "", True)), 0, True),
     ],
 )
-def test_a_rules_stop_waits_a_little_for_a_job_whose_script_has_ended_by_itself(report, seconds, ends):
+def test_a_rules_stop_waits_a_little_for_a_job_that_is_at_its_end(report, seconds, ends):
     case = Case(objective={"type": "minimize", "objectiveMetricName": "loss"}).running()
-    case.spec["stop"], case.annotations = "EarlyStopped", {CUT_OFF: '{"step": 1, "value": 0.3}'}
+    case.spec["stop"], case.annotations = (
+        "EarlyStopped",
+        {CUT_OFF: '{"step": 1, "value": 0.3, "lastStep": 10}'},
+    )
     facts = case.facts(case.job({"active": 1}), report=report)
     case.settle(facts)
     action = case.settle(facts, NOW + seconds)

@@ -66,6 +66,7 @@ class CutOff(Model, frozen=True):
     step: StepNumber | None = None
     value: float | None = None
     lost_gain: float = 0  # how much more the Trial might have improved, had it gone on
+    last_step: StepNumber | None = None  # set if the Trial was at the step at which the best Trial has ended
 
 
 class Position(Model, frozen=True, array_like=True):

@@ -118,12 +118,17 @@ def _end_early(draft: Draft) -> Action | None:
 
 
 def _rule_came_too_late(draft: Draft) -> bool:
-    """True if a stopping rule has stopped a Trial whose script had ended by itself.
+    """True if a stopping rule has stopped a Trial that was at its last step, or whose script had ended.
 
     The job's own end then counts, if it comes soon. A sidecar or a further step could put it off for ever.
     """
     report, progress = draft.report, draft.report.progress
-    if not (draft.trial.cut_off and progress and progress.closed_runs) or progress.open_logs:
+    cut_off, objective = draft.trial.cut_off, draft.trial.spec.objective
+    if not (cut_off and objective and progress):
+        return False
+    curve = progress.history.get(objective.objective_metric_name)
+    is_at_last_step = curve and curve[-1].step == cut_off.last_step
+    if not (is_at_last_step or (progress.closed_runs and not progress.open_logs)):
         return False
     if report.disruption or report.failure or Flag.CUT_SHORT in progress.flags:
         return False

@@ -217,7 +217,7 @@ def test_few_trials_are_stopped_until_one_has_shown_how_long_a_training_is():
     world.edit(maxTrialCount=8)
     assert len(stopped(world)) == 2
     world.edit(maxTrialCount=None)
-    world.put(trial("whole", [0] * 20, "Succeeded", result=0))
+    world.put(trial("whole", [0] * 10, "Succeeded", result=0))
     assert len(stopped(world)) == 14
 
 

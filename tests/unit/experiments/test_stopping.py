@@ -159,13 +159,12 @@ def test_asha_compares_sparse_steps_as_they_stood_at_the_rung():
 
 
 @pytest.mark.parametrize("rule", ["auto", "asha", "medianstop"])
-@pytest.mark.parametrize(("steps", "stops"), [(9, True), (10, False), (11, True)])
+@pytest.mark.parametrize(("steps", "last_step"), [(9, None), (10, 10), (11, None)])
 @pytest.mark.parametrize("revised", [False, True])
-def test_a_trial_at_the_last_step_of_a_training_is_left_to_end(rule, steps, stops, revised):
+def test_a_stop_says_if_the_trial_is_at_the_last_step_of_a_training(rule, steps, last_step, revised):
     references = [trial("best", [0] * 10, "Succeeded", result=0), *flat(1, 2, 3, steps=12)]
-    assert (
-        stopped(world_of(rule, [*references, trial("new", [9] * steps, revised=revised)])) == ["new"] * stops
-    )
+    [stop] = world_of(rule, [*references, trial("new", [9] * steps, revised=revised)]).settle().stop
+    assert stop.cut_off.last_step == last_step
 
 
 @pytest.mark.parametrize(("steps", "stops"), [(4, False), (5, True)])

@@ -67,7 +67,6 @@ class Rule:
         """The running Trials to stop.
 
         One that beats the Experiment's best result is spared, unless it diverged. The baseline always is.
-        So is a Trial at the step at which the best one has ended, since it has nothing left to save.
         """
         assert history.search is not None
         objective, best, stops = self.objective, history.results.best, []
@@ -84,11 +83,14 @@ class Rule:
             curve = view.compared_curve(objective)
             if not curve or (best and best_loss(objective, curve[-1]) < best.loss):
                 continue
-            found = None if view.step == last_step else self.compare(curve)
+            found = self.compare(curve)
             if found is None or (loss := best_loss(objective, found.standing)) <= found.threshold:
                 continue
             cut_off = CutOff(
-                _own_step(view, objective, found.standing), objective.loss(found.threshold), found.lost_gain
+                _own_step(view, objective, found.standing),
+                objective.loss(found.threshold),
+                found.lost_gain,
+                last_step if view.step == last_step else None,
             )
             why = (
                 f"The rule {self.name} stopped it at step {cut_off.step}: its best {metric} by then, "
