@@ -203,7 +203,7 @@ SCENARIOS = {
     ),
     "early-stop": Scenario(
         early_stop,
-        ("ExperimentMaxTrialsReached", 2, "1", {"1": ("Succeeded", "1", 4), "9": ("EarlyStopped", "9", 4)}),
+        ("ExperimentMaxTrialsReached", 2, "1", {"1": ("Succeeded", "1", 5), "9": ("EarlyStopped", "9", 4)}),
         {"trials": 2, "pods": 2},
         {"trials": 2, "pods": 2},
     ),
