@@ -3,15 +3,11 @@
 import statistics
 import time
 from collections.abc import Mapping, Sequence
-from decimal import Decimal
 from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
 
-import msgspec
-
 from watcher.api.conditions import Obstacle
-from watcher.api.errors import InvalidSpecError
 from watcher.api.experiment import Experiment
 from watcher.api.model import Json
 from watcher.api.objective import Objective
@@ -21,22 +17,13 @@ from watcher.api.series import Origin
 from watcher.api.trial import Trial
 from watcher.api.view import PENDING, TrialView, ranked, state_of_unfinished, view_of_optimal, views_of
 from watcher.client import folders
+from watcher.client.baseline import Baseline, baseline_of
 from watcher.client.status.chain import Chain
 from watcher.client.status.failures import FailureGroup, group_failures
 from watcher.client.status.obstacles import experiment_obstacle, is_new, obstacle_of
 from watcher.client.validation import search_of
 from watcher.diagnosis.pods import pod_summary
-from watcher.search.initial_points import read_baseline
-from watcher.search.parameters import read_space, with_dependencies
 from watcher.search.space import Space
-
-
-class Baseline(msgspec.Struct, rename="camel", frozen=True):
-    name: str | None  # of its Trial. None if that is deleted, or not yet made
-    parameters: dict[str, str]
-    objective_value: str | None
-    gain: float | None  # by how much the best result is better. None unless both count
-    summary: str
 
 
 class Progress(NamedTuple):
@@ -53,35 +40,6 @@ class Progress(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.done:g} of {self.total} {self.unit}"
-
-
-def baseline_of(experiment: Experiment, trials: list[TrialView], best: TrialView | None) -> Baseline | None:
-    spec = experiment.spec
-    if not (spec.baseline and spec.objective):
-        return None
-    try:
-        space = with_dependencies(read_space(spec.parameters), spec.conditional_parameters)
-        [given] = read_baseline(spec.baseline, space).values()
-    except InvalidSpecError:
-        return None
-    own = (trial for trial in trials if trial.runs(given))
-    trial = max(own, key=lambda trial: (trial.result is not None, trial.place), default=None)
-    if trial is None or trial.result is None:
-        lack = f"Trial {trial.name} ended with none" if trial and trial.outcome else "it has none so far"
-        summary = f"No result can be compared with the baseline's, as {lack}."
-        return Baseline(trial and trial.name, trial.point if trial else given, None, None, summary)
-
-    value, gain = trial.result.text, None
-    if not trial.result.is_feasible or not (best and best.objective_value):
-        summary = f"The baseline has {value}" + ", and breaks a constraint" * (not trial.result.is_feasible)
-    else:
-        difference = Decimal(best.objective_value) - Decimal(value)
-        gain = max(0.0, float(difference if spec.objective.type == "maximize" else -difference))
-        summary = f"The best result is {gain:.4g} better than the baseline's {value}"
-        summary = summary if gain else f"There is no gain over the baseline, which has {value}"
-    if sampled := [f"{name}={text}" for name, text in trial.point.items() if name not in given]:
-        summary += f". The baseline ran with values that the search chose: {', '.join(sampled)}"
-    return Baseline(trial.name, trial.point, value, gain, f"{summary}.")
 
 
 _EXTEND = ("extend", "--trials", "10")
@@ -243,11 +201,14 @@ class Study:
     def ranked(self) -> list[TrialView]:
         return ranked(self.results)
 
+    @property
+    def best_is_deleted(self) -> bool:
+        return self.best is not None and self.best.name not in self.by_name
+
     @cached_property
     def leader(self) -> TrialView | None:
         """The best of `trials`, unless a better one is deleted."""
-        is_deleted = self.best is not None and self.best.name not in self.by_name
-        return self.ranked[0] if self.ranked and not is_deleted else None
+        return self.ranked[0] if self.ranked and not self.best_is_deleted else None
 
     @cached_property
     def infeasible(self) -> list[TrialView]:

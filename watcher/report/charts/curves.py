@@ -19,7 +19,7 @@ def learning_curves(study: Study) -> Chart:
     if not shown:
         return Chart("Learning curves", "No Trial has reported the objective yet.")
     note = f" {len(shown)} of {total} Trials are shown: the running ones and the best." * (len(shown) < total)
-    note += f" Trials not shown: {study.deleted} deleted." * bool(study.deleted)
+    note += figures.deleted_note(study)
     return Chart(
         "Learning curves",
         f"The value of {study.metric} at each step.{note}",

@@ -188,6 +188,11 @@ def sampled_marks(study: Study) -> str:
     )
 
 
+def deleted_note(study: Study) -> str:
+    """A sentence for the caption of a chart that leaves out only the deleted Trials."""
+    return f" Trials not shown: {study.deleted} deleted." * bool(study.deleted)
+
+
 def left_out(study: Study) -> str:
     """A sentence for the caption of a chart of results, if that lacks some finished Trials."""
     drawn = len(study.results) + len(study.infeasible) + len(study.without_result)
@@ -196,7 +201,7 @@ def left_out(study: Study) -> str:
     if not any(counts.values()):
         return ""
     parts = " and ".join(f"{count} {what}" for what, count in counts.items() if count)
-    best = ", among them the best" * bool(study.best and study.best.name not in study.by_name)
+    best = ", among them the best" * study.best_is_deleted
     return f" Trials not shown: {parts}{best}."
 
 

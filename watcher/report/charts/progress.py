@@ -23,13 +23,12 @@ def best_so_far(study: Study) -> Chart:
     steps, count = [(each.number, each) for each in study.results], max(2, len(study.trials))
     lines = [_staircase("Best so far", steps, steps[-1][0], BEST) | {"hoverinfo": "skip"}] if steps else []
     levels = {("Goal", INK): study.objective.goal}
-    if study.best and study.best.result and study.best.name not in study.by_name:
+    if study.best and study.best.result and study.best_is_deleted:
         levels["Best, deleted", BEST] = study.best.value
     for (name, colour), level in levels.items():
-        line = {"dash": "dot", "color": colour, "width": 1}
-        lines += [{"name": name, "x": [1, count], "y": [level] * 2, "mode": "lines", "line": line}] * (
-            level is not None
-        )
+        if level is not None:
+            line = {"dash": "dot", "color": colour, "width": 1}
+            lines.append({"name": name, "x": [1, count], "y": [level] * 2, "mode": "lines", "line": line})
     drawn = figures.results_figure(
         study, shown, lambda each: each.number, figures.counting("Trial", count), lines
     )
@@ -131,7 +130,7 @@ def timeline(study: Study) -> Chart:
     # A range of our own would undo the reader's zoom with each new Trial.
     y_axis = figures.counting("Trial", len(study.trials), autorange="reversed", showgrid=False)
     note = f" {len(shown)} of {len(started)} Trials are shown." if len(shown) < len(started) else ""
-    note += f" Trials not shown: {study.deleted} deleted." * bool(study.deleted)
+    note += figures.deleted_note(study)
     caption = f"Each Trial from its start to its end, waits included. Times are UTC.{note}"
     return Chart(
         "Timeline", caption, [figure(traces, {"type": "date"}, y_axis, barmode="overlay", showlegend=True)]
