@@ -212,8 +212,9 @@ def test_a_ray_job_names_its_head_pod_if_that_cannot_start(service, space, start
     assert "head" in cli.data("status", "t", *where)["obstacle"]["message"]
 
 
+@pytest.mark.parametrize("while_down", [False, True])
 def test_a_volcano_job_drops_its_values_on_a_restart_and_keeps_them_on_a_resume(
-    service, space, start, script
+    service, space, start, script, while_down
 ):
     jobs, job = start("Volcano", {"tasks": [{"name": "a", "template": {"spec": pod_spec()}}]})
     labels = job["spec"]["tasks"][0]["template"]["metadata"]["labels"]
@@ -222,14 +223,20 @@ def test_a_volcano_job_drops_its_values_on_a_restart_and_keeps_them_on_a_resume(
         jobs.set_status("t", {"state": {"phase": "Running"}})
         metadata = {"labels": labels, "annotations": {"volcano.sh/job-version": str(version)}}
         add_pod(space, f"run-{version}", script(f"say('loss={loss}')", *then), **metadata, **owned_by(job))
+        if service.process.poll() is not None:
+            service.start()
         wait_for_latest(space, loss)
 
     run(0, "0.1", "wait('never')")
     run(1, "0.3", "wait('never')")
-    jobs.set_status("t", {"state": {"phase": "Aborted"}})
+    if while_down:
+        service.kill()
+    history = [{"status": "Aborted", "lastTransitionTime": "2027-01-15T08:00:00Z"}]
+    jobs.set_status("t", {"state": {"phase": "Aborted"}, "conditions": history})
     space.pods.delete(gracePeriodSeconds=0)
-    eventually(lambda: space.trials.get("t")["status"]["internal"]["progress"]["wasSuspended"])
-    service.restart()
+    if not while_down:
+        eventually(lambda: space.trials.get("t")["status"]["internal"]["progress"]["wasSuspended"])
+        service.restart()
     run(3, "0.5")
     jobs.set_status("t", {"state": {"phase": "Completed"}})
 

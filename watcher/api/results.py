@@ -132,6 +132,7 @@ class Progress(Model, frozen=True):
     preference: int = 0  # the highest `Target.preference` seen; only the pods that have it are read
     restart: int = 0  # the highest value of the profile's restartLabel that a pod has had
     was_suspended: bool = False  # by its operator since then, so the next rise of that value is a resume
+    suspended_at: float = 0  # the latest time seen at the profile's lastSuspension
     failed_runs: int | None = None  # by the profile's failedRuns; None if that has never been read
     reporter: tuple[int, ...] = ()  # in the profile's podOrder, the first pod that has reported the objective
     near_miss: str = ""  # the log line that came closest to reporting the objective, while none has

@@ -45,6 +45,7 @@ class JobSettings(Model, frozen=True):
     primary_pod: tuple[dict[str, str], ...] | None = None
     pod_order: OneOrMore | None = None
     restart_label: str | None = None
+    last_suspension: str | None = None
     failed_runs: str | None = None
     primary_container: str | None = None
     step_prefix: str | None = None

@@ -89,6 +89,8 @@ def _check_job(settings: JobSettings, prefix: str) -> None:
         if key in ("success", "failure", "suspended"):
             for rule in as_tuple(value):
                 check_rule(rule, prefix + key)
+        elif key == "lastSuspension" and value:
+            check_rule(value, prefix + key)
         elif key in _SHAPES:
             pattern, description = _SHAPES[key]
             for text in value if isinstance(value, dict) else as_tuple(value):

@@ -104,6 +104,7 @@ class Profile:
     primary_pod: tuple[dict[str, str], ...] = ()
     pod_order: tuple[str, ...] = ()
     restart_label: str = ""
+    last_suspension: str = ""
     failed_runs: str = ""
     primary_container: str = ""
     step_prefix: str = ""

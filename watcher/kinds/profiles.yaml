@@ -216,6 +216,7 @@ kinds:
     ttlEditable: false # its webhook refuses that edit
     podTemplates: spec.tasks.*.template
     restartLabel: volcano.sh/job-version # an annotation
+    lastSuspension: status.conditions.#(status=="Aborted").lastTransitionTime
     nameFormat: label # the plugin svc makes it a part of each pod's host name
     maxNameLength: 58 # NAME-<task>-999
     nameSuffixes: spec.tasks.*.name

@@ -9,7 +9,8 @@ from watcher.api import warnings
 from watcher.api.conditions import Obstacle
 from watcher.api.objective import MetricsCollector, Objective
 from watcher.api.results import Progress, Report
-from watcher.api.rules import first_match, value_at
+from watcher.api.rules import value_at
+from watcher.api.times import seconds_of
 from watcher.api.trial import Internal, JobRef
 from watcher.diagnosis.evidence import Evidence
 from watcher.kinds.job import Job
@@ -163,8 +164,8 @@ class AttemptResults:
             return
         if self._job_status:
             self._job_status.job_changed(job)
-        if self._logs and first_match(self.subject.target.suspended, job.document):
-            self._logs.job_is_suspended()
+        if self._logs and (path := self.subject.target.last_suspension):
+            self._logs.job_was_suspended(seconds_of(str(value_at(job.document, path) or ""), 0))
         if self._logs and (path := self.subject.target.failed_runs):
             count = value_at(job.document, path)
             self._logs.runs_have_failed(int(count) if isinstance(count, int | float) else 0)

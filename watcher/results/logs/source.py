@@ -67,6 +67,7 @@ class LogSource:
         self._on_values = on_values
         self._preference = saved.preference
         self._restart = saved.restart
+        self._suspended_at = saved.suspended_at
         self._was_suspended = saved.was_suspended
         self._failed_runs = saved.failed_runs
         # The place, in the profile's podOrder, of the first pod that reports the objective.
@@ -110,10 +111,10 @@ class LogSource:
         for run, each in self._logged_runs(pod).items():
             self._run_changed(run, pod, each)
 
-    def job_is_suspended(self) -> None:
-        """An operator may count the resume as a restart, but the values so far stay."""
-        if not self._was_suspended:
-            self._was_suspended = True
+    def job_was_suspended(self, time: float) -> None:
+        """Takes the job's latest suspension. The operator counts its resume as a restart, but values stay."""
+        if time > self._suspended_at:
+            self._suspended_at, self._was_suspended = time, True
             self._changes.announce()
 
     def runs_have_failed(self, count: int) -> None:
@@ -209,6 +210,7 @@ class LogSource:
             stopping_pods=tuple(sorted(map(short_uid, stopping))),
             preference=self._preference,
             restart=self._restart,
+            suspended_at=self._suspended_at,
             was_suspended=self._was_suspended,
             failed_runs=self._failed_runs,
             reporter=self._reporter,

@@ -5,7 +5,6 @@ from typing import NamedTuple
 from watcher.api import labels
 from watcher.api.collectors import PUSH, RELAY_CONTAINER, collector_kind, uses_relay
 from watcher.api.meta import GroupKind, KindRef
-from watcher.api.rules import Rule
 from watcher.api.trial import JobRef, Trial
 from watcher.kinds.primary import choose_container
 from watcher.kinds.profiles import Profile
@@ -36,7 +35,7 @@ class Target(NamedTuple):
     helper_pods: tuple[dict[str, str], ...] = ()
     order_labels: tuple[str, ...] = ()
     restart_label: str = ""
-    suspended: tuple[Rule, ...] = ()
+    last_suspension: str = ""  # the path at which the job's status has that time
     failed_runs: str = ""  # the field in which the job's status counts them
     no_logs: str = ""  # why no log has the job's output, with the remedy
     needs_sidecar: bool = False  # the metrics are in files or are pushed, so only a sidecar's log has them
@@ -159,7 +158,7 @@ def target_of(trial: Trial, job: JobRef, profile: Profile) -> Target:
         failed_runs=profile.failed_runs,
         order_labels=() if required_labels else profile.pod_order,
         restart_label=profile.restart_label,
-        suspended=profile.suspended if profile.restart_label else (),
+        last_suspension=profile.last_suspension,
         no_logs=profile.no_logs,
         needs_sidecar=uses_relay(trial.spec.objective, trial.spec.metrics_collector),
         is_pushed=collector_kind(trial.spec.metrics_collector) == PUSH,
